@@ -1,0 +1,144 @@
+"""The labelled release of the 2009 PHM Society Data Challenge."""
+
+import hashlib
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from gearzoo.data.download import dataset_root, fetch, missing_data
+from gearzoo.data.folders import visible_files
+from gearzoo.data.module import Channels, VibrationData
+from gearzoo.data.readers import zipped_text
+from gearzoo.data.recording import Recording, Split
+from gearzoo.data.windows import Span, Windows, cut
+from gearzoo.errors import UserError, unknown
+from gearzoo.registry import register_data
+
+SAMPLE_RATE = 200_000 / 3
+MIRROR = (
+    "https://raw.githubusercontent.com/mingzhangPHD/Supplementary-Dataset/"
+    "10a5e62dab2a00e8dbbe82423af8fa30e12aee65/"
+    "PHM2009%20Gearbox/PHM_Society_2009_Competition_Expanded_txt"
+)
+_SPUR_BEARINGS = ("input inner race", "idler ball", "output outer race")
+#: The faults of each case, from case 1 on. Gears are named by their teeth, bearings by their shaft.
+FAULTS: dict[str, list[tuple[str, ...]]] = {
+    "helical": [
+        (),
+        ("24T chipped",),
+        ("24T broken", "input bearing combination", "idler inner race", "input shaft bent"),
+        ("input bearing combination", "idler ball", "input shaft imbalance"),
+        ("24T broken", "idler inner race"),
+        ("input shaft bent",),
+    ],
+    "spur": [
+        (),
+        ("32T chipped", "48T eccentric"),
+        ("48T eccentric",),
+        ("48T eccentric", "80T broken", "input ball"),
+        ("32T chipped", "48T eccentric", "80T broken", *_SPUR_BEARINGS),
+        ("80T broken", *_SPUR_BEARINGS, "input shaft imbalance"),
+        ("input inner race", "output keyway sheared"),
+        ("idler ball", "output outer race", "input shaft imbalance"),
+    ],
+}
+_FILE_NAME = re.compile(r"(helical|spur)[ _](\d)_(\d\d)hz_(high|low)_(\d)\.(txt|zip)")
+_PAPER_STRIDE, _PAPER_WINDOWS, _PAPER_TEST_WINDOWS = 500, 500, 1000
+
+Load = Annotated[Literal["low", "high"], BeforeValidator(lambda load: str(load).lower())]
+_SOME = Field(min_length=1)
+
+
+@register_data("phm2009")
+class PHM2009(VibrationData):
+    """PHM 2009 gearbox: six helical or eight spur cases, five speeds, two loads, two repeats."""
+
+    root: str | None = None
+    download: bool = False
+    mirror: str = MIRROR
+    gear: Literal["helical", "spur"] = "helical"
+    speeds: Annotated[tuple[Literal[30, 35, 40, 45, 50], ...], _SOME] = (30, 40, 50)
+    loads: Annotated[tuple[Load, ...], _SOME] = ("low",)
+    repeats: Annotated[tuple[Literal[1, 2], ...], _SOME] = (1, 2)
+    channels: Channels | None = (0, 1)
+
+    def faults(self) -> dict[str, tuple[str, ...]]:
+        return {" + ".join(parts) or "healthy": parts for parts in FAULTS[self.gear]}
+
+    def recordings(self) -> list[Recording]:
+        protocols = ("recording", "paper", "speed", "load")
+        if self.protocol not in protocols:
+            raise unknown("data.protocol", self.protocol, protocols)
+        if self.protocol in ("recording", "paper") and set(self.repeats) != {1, 2}:
+            raise UserError(f"data.protocol={self.protocol} needs data.repeats=[1,2].")
+        root = dataset_root(self.root, "phm2009")
+        found = _find_files(root)
+        wanted = dict(self._wanted())
+        missing = [name for name in wanted if name.lower() not in found]
+        if missing and not self.download:
+            count = f"{len(missing)} of the {len(wanted)} selected PHM 2009 recordings"
+            raise missing_data(f"{count}, such as '{missing[0]}', were", root)
+        for name in missing:
+            found[name.lower()] = self._download(name, root)
+        return [replace(row, signal=found[name.lower()]) for name, row in wanted.items()]
+
+    def split(self) -> tuple[dict[Split, Windows], str]:
+        if self.protocol != "paper":
+            return super().split()
+        spans: dict[Split | None, list[Span]] = {"train": [], "test": []}
+        for index, (row, length) in enumerate(zip(self.table, self.corpus.lengths)):
+            if row.split == "train":
+                length = min(length, (_PAPER_WINDOWS - 1) * _PAPER_STRIDE + self.window)
+            spans[row.split].append(Span(index, 0, length))
+        overlapping = cut(spans["train"], self.window, _PAPER_STRIDE)
+        plain = cut(spans["test"], self.window, self.window)
+        generator = np.random.default_rng(self.split_seed)
+        val, train = np.split(generator.permutation(len(overlapping)), [len(overlapping) // 9])
+        test = np.sort(generator.permutation(len(plain))[:_PAPER_TEST_WINDOWS])
+        return (
+            {"train": overlapping[train], "val": overlapping[val], "test": plain[test]},
+            "the paper's sizes: tested on repeat 2; validation overlaps training",
+        )
+
+    def _wanted(self) -> Iterator[tuple[str, Recording]]:
+        grid = sorted(set(self.speeds)), sorted(set(self.loads)), sorted(set(self.repeats))
+        for (case, label), speed, load, repeat in product(enumerate(self.faults(), 1), *grid):
+            name = f"{self.gear} {case}_{speed}hz_{load.title()}_{repeat}"
+            side: Split = "train" if repeat == 1 else "test"
+            yield name, Recording(name, label, {"speed": speed, "load": load}, SAMPLE_RATE, side)
+
+    def _download(self, name: str, root: Path) -> Path:
+        def is_genuine(path: Path) -> bool:
+            # The text's checksum holds for every mirror, however it zipped the file.
+            try:
+                return hashlib.sha256(zipped_text(path)).hexdigest() == checksums()[name]
+            except zipfile.BadZipFile:
+                return False
+
+        relative = f"{name.partition('_')[0]}/{name}.zip"
+        fetch(f"{self.mirror.rstrip('/')}/{quote(relative)}", root / relative, is_genuine)
+        return root / relative
+
+
+@cache
+def checksums() -> dict[str, str]:
+    lines = Path(__file__).with_suffix(".sha256").read_text(encoding="utf-8").splitlines()
+    return {line[66:].removesuffix(".txt"): line[:64] for line in lines}
+
+
+def _find_files(root: Path) -> dict[str, Path]:
+    """The recordings anywhere under `root`, by their name in lower case."""
+    found: dict[str, Path] = {}
+    for path in visible_files(root):
+        if match := _FILE_NAME.fullmatch(path.name.lower()):
+            found.setdefault("{} {}_{}hz_{}_{}".format(*match.groups()), path)
+    return found
