@@ -1,0 +1,1 @@
+"""The base class, the layers that models share, and the zoo."""

@@ -1,0 +1,110 @@
+"""Channel attention and capsule layers."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gearzoo.models.layers.conv import GlobalAverage, conv
+
+
+def squash(vectors: Tensor, dim: int = -1) -> Tensor:
+    """Keep each vector's direction, and bring its length below 1."""
+    squared = vectors.square().sum(dim, keepdim=True)
+    # The offset keeps the gradient finite at zero.
+    return vectors * (squared / (1 + squared) * (squared + 1e-12).rsqrt())
+
+
+def margin_loss(lengths: Tensor, labels: Tensor) -> Tensor:
+    """Per window: the true capsule should be longer than 0.9, and the others shorter than 0.1."""
+    present = torch.zeros_like(lengths).scatter_(1, labels[:, None], 1.0)
+    too_short, too_long = (0.9 - lengths).relu(), (lengths - 0.1).relu()
+    return (present * too_short.square() + 0.5 * (1 - present) * too_long.square()).sum(1)
+
+
+class ChannelAttention(nn.Module):
+    """Efficient channel attention: a gate per channel, from its own and its neighbours' means."""
+
+    def __init__(self, channels: int, gamma: int = 2, b: int = 1) -> None:
+        super().__init__()
+        kernel = int((math.log2(channels) + b) / gamma) | 1
+        self.average = GlobalAverage()
+        self.mix = nn.Conv1d(1, 1, kernel, padding=kernel // 2, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        gates: Tensor = self.mix(self.average(features).unsqueeze(1)).sigmoid()
+        return features * gates.transpose(1, 2).unsqueeze(-1)
+
+
+class PrimaryCapsules(nn.Module):
+    """One group of convolutions per capsule dimension: `(batch, dimension, capsules)`.
+
+    There are `types × positions` capsules at any window length. Features that are not `positions`
+    long are first averaged into that many stretches of time.
+    """
+
+    def __init__(self, inputs: int, dimension: int, types: int, positions: int) -> None:
+        super().__init__()
+        self.dimension, self.positions = dimension, positions
+        self.conv = conv(inputs, dimension * types, 3, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        maps = self.conv(features).float().flatten(2)
+        if (length := maps.shape[-1]) != self.positions:
+            # Sums over a running total: ONNX has no adaptive pooling.
+            edges = torch.arange(self.positions + 1, device=maps.device) * length
+            starts, stops = edges[:-1] // self.positions, -(-edges[1:] // self.positions)
+            totals = functional.pad(maps.cumsum(-1), (1, 0))
+            maps = (totals[..., stops] - totals[..., starts]) / (stops - starts)
+        return squash(maps.contiguous().unflatten(1, (self.dimension, -1)).flatten(2), dim=1)
+
+
+class ClassCapsules(nn.Module):
+    """Routing by agreement, from `(batch, dimension, capsules)` to `(batch, classes, size)`.
+
+    The predictions `W_ij u_i` are never built. The weighted sum is `W_j · vec(c_j ⊙ u)`, and the
+    routing logits are `(W_jᵀ Σv_j) · u_i`, with the sum over the earlier iterations' outputs.
+    """
+
+    def __init__(
+        self, capsules: int, dimension: int, classes: int, size: int, iterations: int
+    ) -> None:
+        super().__init__()
+        self.iterations = iterations
+        self.weight = nn.Parameter(0.05 * torch.randn(classes, size, dimension, capsules))
+
+    def forward(self, capsules: Tensor) -> Tensor:
+        with torch.autocast(capsules.device.type, enabled=False):
+            weight = self.weight.flatten(2)
+            if self.iterations == 1:
+                return self._evenly(weight, capsules).transpose(0, 1)
+            # Gradients pass through the last iteration only.
+            coupling = self._coupling(weight.detach(), capsules.detach())
+            return self._outputs(weight, capsules, coupling).transpose(0, 1)
+
+    def _coupling(self, weight: Tensor, capsules: Tensor) -> Tensor:
+        earlier = self._evenly(weight, capsules)
+        coupling: Tensor
+        for iteration in range(1, self.iterations):
+            logits = ((earlier @ weight).unflatten(-1, capsules.shape[1:]) * capsules).sum(2)
+            coupling = logits.softmax(0)  # Each input capsule divides itself among the classes.
+            if iteration + 1 < self.iterations:
+                earlier = earlier + self._outputs(weight, capsules, coupling)
+        return coupling
+
+    @staticmethod
+    def _evenly(weight: Tensor, capsules: Tensor) -> Tensor:
+        sums = functional.linear(capsules.flatten(1), weight.flatten(0, 1)) / len(weight)
+        return squash(sums.view(-1, *weight.shape[:2]).transpose(0, 1))
+
+    @staticmethod
+    def _outputs(weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
+        return squash((coupling.unsqueeze(2) * capsules).flatten(2) @ weight.transpose(1, 2))
+
+
+class Lengths(nn.Module):
+    """The length of each capsule, which stands for its class's presence."""
+
+    def forward(self, capsules: Tensor) -> Tensor:
+        return (capsules.square().sum(-1) + 1e-12).sqrt()

@@ -1,0 +1,76 @@
+"""One-dimensional convolutions in the form that runs fastest.
+
+A `Stem` takes `(batch, channels, samples)` and gives `(batch, channels, 1, samples)` in
+channels-last memory, which the other layers here keep. CPU and GPU kernels work in that layout, so
+`nn.Conv1d` would convert to it and back at every layer.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Stem(nn.Module):
+    """A strided convolution over raw channels, equal to `nn.Conv1d` with the same arguments.
+
+    Kernels vectorise over input channels, and a sensor or two leaves them idle. So each run of
+    `stride` samples is folded into channels, and the convolution steps by one.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int,
+        padding: int = 0,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.padding = padding
+        self.fold = stride if kernel % stride == 0 else 1
+        self.conv = conv(
+            inputs * self.fold, outputs, kernel // self.fold, stride // self.fold, 0, bias
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        excess = (windows.shape[-1] + 2 * self.padding) % self.fold
+        if self.padding or excess:
+            windows = functional.pad(windows, (self.padding, self.padding - excess))
+        rows = windows.transpose(1, 2).unflatten(1, (-1, self.fold)).flatten(2).contiguous()
+        output: Tensor = self.conv(rows.unsqueeze(1).permute(0, 3, 1, 2))
+        return output
+
+
+class GlobalAverage(nn.Module):
+    """The mean over time: `(batch, channels)`."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.permute(0, 2, 3, 1).mean((1, 2))
+
+
+def conv(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, padding: int = 0, bias: bool = True
+) -> nn.Conv2d:
+    layer = nn.Conv2d(inputs, outputs, (1, kernel), (1, stride), (0, padding), bias=bias)
+    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    return layer
+
+
+def conv_block(
+    inputs: int,
+    outputs: int,
+    kernel: int,
+    stride: int = 1,
+    activation: type[nn.Module] = nn.ReLU,
+    *,
+    stem: bool = False,
+) -> nn.Sequential:
+    """Convolution, batch norm and activation, padded so that the length shrinks by `stride`."""
+    padding = max(0, kernel - stride + 1) // 2
+    layer = (Stem if stem else conv)(inputs, outputs, kernel, stride, padding, False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), activation())
+
+
+def max_pool(size: int) -> nn.MaxPool2d:
+    return nn.MaxPool2d((1, size))

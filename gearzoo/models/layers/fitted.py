@@ -1,0 +1,57 @@
+"""Layers that learn from the training split in one go, before gradient descent starts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+Batches = Iterable[tuple[Tensor, Tensor]]
+
+
+class FittedLayer(nn.Module):
+    """Keeps what `fit` learns in buffers, which may change shape. It must also run unfitted."""
+
+    def fit(self, batches: Batches) -> None:
+        """Learn from `(this layer's input, labels)` batches of the training split."""
+        raise NotImplementedError
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        for name, buffer in self.named_buffers(recurse=False):
+            if prefix + name in state:
+                setattr(self, name, buffer.new_empty(state[prefix + name].shape))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class _ReachedError(Exception):
+    """Stops a forward pass at the layer whose input is wanted."""
+
+
+def inputs_of(layer: nn.Module, forward: Callable[[Tensor], Any], batches: Batches) -> Batches:
+    """What `layer` receives when `forward` runs on each batch, without running what follows it."""
+    seen: list[Tensor] = []
+
+    def capture(_: nn.Module, arguments: tuple[Tensor, ...]) -> None:
+        seen.append(arguments[0])
+        raise _ReachedError
+
+    for windows, labels in batches:
+        with layer.register_forward_pre_hook(capture), suppress(_ReachedError):
+            forward(windows)
+        if seen:
+            yield seen.pop(), labels
+
+
+def first(count: int, batches: Batches) -> Iterator[tuple[Tensor, Tensor]]:
+    """The first batches, up to about `count` windows: a sample, as batches come shuffled."""
+    for batch in batches:
+        yield batch
+        count -= len(batch[1])
+        if count <= 0:
+            return
+
+
+def collect(batches: Batches) -> tuple[Tensor, Tensor]:
+    inputs, labels = zip(*batches)
+    return torch.cat(inputs), torch.cat(labels)

@@ -1,0 +1,1 @@
+"""The built-in models. Every module here is imported, and so registered, automatically."""

@@ -1,0 +1,73 @@
+"""InceptionTime, as a single network."""
+
+from collections import OrderedDict
+
+import torch
+from torch import Tensor, nn
+
+from gearzoo.models.classifier import Classifier
+from gearzoo.models.layers import GlobalAverage, conv, conv_block
+from gearzoo.models.layers.scaling import Scaling
+from gearzoo.models.recipe import Recipe
+from gearzoo.options import Count, Counts
+from gearzoo.registry import register_model
+from gearzoo.spec import DataSpec
+
+
+class InceptionModule(nn.Module):
+    """A bottleneck into convolutions of several lengths, beside a pooled path."""
+
+    def __init__(self, inputs: int, filters: int, kernels: tuple[int, ...]) -> None:
+        super().__init__()
+        self.bottleneck = conv(inputs, filters, 1, bias=False)
+        self.paths = nn.ModuleList(conv(filters, filters, k | 1, 1, k // 2, False) for k in kernels)
+        self.pooled = nn.Sequential(
+            nn.MaxPool2d((1, 3), 1, (0, 1)), conv(inputs, filters, 1, bias=False)
+        )
+        self.norm = nn.BatchNorm2d(filters * (len(kernels) + 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        narrow = self.bottleneck(features)
+        paths = [*(path(narrow) for path in self.paths), self.pooled(features)]
+        joined: Tensor = self.norm(torch.cat(paths, 1))
+        return joined.relu()
+
+
+class InceptionBlock(nn.Module):
+    """Three modules under one shortcut."""
+
+    def __init__(self, channels: int, filters: int, kernels: tuple[int, ...]) -> None:
+        super().__init__()
+        self.body = nn.Sequential(*(InceptionModule(channels, filters, kernels) for _ in range(3)))
+        self.shortcut = conv_block(channels, channels, 1, 1, nn.Identity)
+
+    def forward(self, features: Tensor) -> Tensor:
+        total: Tensor = self.body(features) + self.shortcut(features)
+        return total.relu()
+
+
+@register_model("inception_time")
+class InceptionTime(Classifier):
+    """A strided stem, then Inception modules with a shortcut over every three."""
+
+    source = "Ismail Fawaz et al., Data Mining and Knowledge Discovery 34, 2020"
+    recipe = Recipe(epochs=12, lr=5e-3, mixed_precision=True, cuda_graph=True)
+
+    def __init__(
+        self,
+        spec: DataSpec,
+        width: Count = 16,
+        kernels: Counts = (19, 9, 5),
+        blocks: Count = 2,
+        scaling: Scaling = "training",
+    ) -> None:
+        super().__init__(spec, scaling)
+        channels = width * (len(kernels) + 1)
+        layers = OrderedDict[str, nn.Module](
+            stem=conv_block(spec.channels, channels, 64, 16, stem=True),
+            stride=conv_block(channels, channels, 3, 2),
+        )
+        for block in range(1, blocks + 1):
+            layers[f"block{block}"] = InceptionBlock(channels, width, kernels)
+        layers |= {"average": GlobalAverage(), "head": nn.Linear(channels, spec.num_classes)}
+        self.net = nn.Sequential(layers)

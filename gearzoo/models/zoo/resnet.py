@@ -1,0 +1,59 @@
+"""A residual network in one dimension."""
+
+from collections import OrderedDict
+
+from torch import Tensor, nn
+
+from gearzoo.models.classifier import Classifier
+from gearzoo.models.layers import GlobalAverage, conv_block, max_pool
+from gearzoo.models.layers.scaling import Scaling
+from gearzoo.models.recipe import Recipe
+from gearzoo.options import Count, Counts
+from gearzoo.registry import register_model
+from gearzoo.spec import DataSpec
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            conv_block(inputs, outputs, 3, stride), conv_block(outputs, outputs, 3, 1, nn.Identity)
+        )
+        same = inputs == outputs and stride == 1
+        self.shortcut = (
+            nn.Identity() if same else conv_block(inputs, outputs, 1, stride, nn.Identity)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        total: Tensor = self.body(features) + self.shortcut(features)
+        return total.relu()
+
+
+@register_model("resnet1d")
+class ResNet1D(Classifier):
+    """Stages of basic residual blocks, then a global average."""
+
+    source = "He et al., CVPR 2016"
+    recipe = Recipe(epochs=15, lr=5e-3, mixed_precision=True, cuda_graph=True)
+
+    def __init__(
+        self,
+        spec: DataSpec,
+        width: Count = 32,
+        blocks: Counts = (1, 1, 1, 1),
+        stem_stride: Count = 8,
+        scaling: Scaling = "training",
+    ) -> None:
+        super().__init__(spec, scaling)
+        stem = conv_block(spec.channels, width, 8 * stem_stride, stem_stride, stem=True)
+        layers = OrderedDict[str, nn.Module](stem=stem.append(max_pool(2)))
+        inputs = width
+        for stage, count in enumerate(blocks):
+            outputs = width * (stage + 1)
+            layers[f"stage{stage + 1}"] = nn.Sequential(
+                ResidualBlock(inputs, outputs, 2 if stage else 1),
+                *(ResidualBlock(outputs, outputs, 1) for _ in range(count - 1)),
+            )
+            inputs = outputs
+        layers |= {"average": GlobalAverage(), "head": nn.Linear(inputs, spec.num_classes)}
+        self.net = nn.Sequential(layers)
