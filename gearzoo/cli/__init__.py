@@ -1,0 +1,34 @@
+"""The `gearzoo` command: parse, call the Python API, print."""
+
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+
+from gearzoo.errors import UserError
+
+
+class _Stopped(BaseException):
+    """A signal arrived. Libraries would give KeyboardInterrupt or SystemExit other statuses."""
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    raise _Stopped(number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        from gearzoo.cli.commands import app
+
+        app(prog_name="gearzoo")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except _Stopped as stopped:
+        print("Stopped. The same command resumes.", file=sys.stderr, flush=True)
+        os._exit(128 + stopped.args[0])  # Exit handlers would wait for W&B's server.
+    finally:
+        gc.freeze()  # Collecting the libraries' objects on the way out takes half a second.

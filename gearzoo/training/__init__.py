@@ -1,0 +1,1 @@
+"""One run of a model on a dataset: its config, folder, seeds, workers and tracking."""
