@@ -1,0 +1,137 @@
+"""A sweep file in W&B's format, as far as it can be honoured without a server."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gearzoo.config import Tree
+from gearzoo.errors import UserError, unknown
+from gearzoo.experiments.space import Parameter, read_parameters
+from gearzoo.options import Count, check_options, options_of
+from gearzoo.training.callbacks import is_better_lower
+
+_OBJECTIVES = ("val/loss", "val/accuracy", "val/balanced_accuracy", "val/f1")
+_DEFAULT_TRIALS = 20
+_NOT_SWEPT = ("output", "jobs", "cluster", "plugins", "wandb")
+
+
+@dataclass(frozen=True)
+class SweepKeys:
+    method: Literal["grid", "random", "bayes"]
+    parameters: Any
+    metric: dict[str, Any] | None = None
+    early_terminate: dict[str, Any] | None = None
+    run_cap: Count | None = None
+    program: str | None = None
+    command: tuple[str, ...] = ()
+    name: str | None = None
+    description: str | None = None
+    project: str | None = None
+    entity: str | None = None
+
+
+@dataclass(frozen=True)
+class Objective:
+    name: str = "val/loss"
+    goal: Literal["minimize", "maximize"] = "minimize"
+    target: float | None = None
+
+    def cost(self, value: float) -> float:
+        return value if self.goal == "minimize" else -value
+
+
+@dataclass(frozen=True)
+class Hyperband:
+    type: Literal["hyperband"]
+    min_iter: Count | None = None
+    max_iter: Count | None = None
+    s: Count | None = None
+    eta: Count = 3
+    strict: bool = False
+
+    @property
+    def first_check(self) -> int:
+        """The first epoch at which a trial can be stopped. Each next one is `eta` times later."""
+        if self.eta > 1 and self.min_iter and not (self.max_iter or self.s):
+            return self.min_iter
+        if self.eta > 1 and self.max_iter and self.s and not self.min_iter:
+            return max(1, int(self.max_iter // self.eta**self.s))
+        raise UserError("early_terminate takes min_iter, or max_iter with s, and an eta above 1.")
+
+
+class SweepFile:
+    def __init__(self, tree: Tree) -> None:
+        if foreign := [key for key in tree if key not in options_of(SweepKeys)]:
+            problem = unknown("sweep key", foreign[0], options_of(SweepKeys))
+            raise UserError(f"'{foreign[0]}' cannot be honoured locally. {problem}")
+        self.keys = keys = SweepKeys(**check_options(SweepKeys, tree))
+        self.parameters = read_parameters(keys.parameters)
+        self.objective = _objective(keys.metric or {})
+        self.hyperband = None
+        if keys.early_terminate:
+            options = check_options(Hyperband, keys.early_terminate, "early_terminate.")
+            self.hyperband = Hyperband(**options)
+        self.experiment, self.settings = _train_arguments(keys)
+        self.trials = keys.run_cap or _DEFAULT_TRIALS
+        for key, parameter in self.parameters.items():
+            if key.split(".")[0] in _NOT_SWEPT:
+                raise UserError(f"'{key}' cannot be swept. Put {key}=VALUE in `command` instead.")
+            if keys.method == "grid" and parameter.values is None:
+                raise UserError(f"A grid needs a list of `values` for '{key}', or method: random.")
+        if keys.method == "grid":
+            size = math.prod(len(p.values or ()) for p in self.parameters.values())
+            self.trials = min(size, keys.run_cap or size)
+
+    def grid_point(self, number: int) -> Tree:
+        point = {}
+        for key, parameter in reversed(self.parameters.items()):
+            values = parameter.values or []
+            number, index = divmod(number, len(values))
+            point[key] = values[index]
+        return dict(reversed(point.items()))
+
+    def probes(self) -> list[Tree]:
+        """Points that between them have every listed value, to check before any trial runs."""
+        typical = {key: p.typical_values() for key, p in self.parameters.items()}
+        first = {key: values[0] for key, values in typical.items()}
+        return [first, *(first | {key: v} for key, values in typical.items() for v in values[1:])]
+
+
+def suggest(trial: Any, key: str, parameter: Parameter) -> Any:
+    """Optuna searches 0..1, or a list's positions, so that every distribution is a mapping."""
+    if parameter.quantile:
+        return parameter.quantile(trial.suggest_float(key, 0, 1))
+    values = parameter.values or []
+    return values[trial.suggest_categorical(key, range(len(values)))]
+
+
+def _objective(metric: Tree) -> Objective:
+    options = check_options(Objective, metric, "metric.")
+    options["name"] = name = options.get("name", Objective.name).removesuffix("_mean")
+    if name.startswith("test"):
+        raise UserError(
+            f"The objective '{name}' is a test metric, and choosing by it would spoil the test. "
+            "Use a validation metric, such as val/balanced_accuracy."
+        )
+    if name not in _OBJECTIVES:
+        raise unknown("metric.name", name, _OBJECTIVES)
+    if "goal" not in options and not is_better_lower(name):
+        raise UserError(f"W&B minimizes by default, which is wrong for {name}. Add goal: maximize.")
+    return Objective(**options)
+
+
+def _train_arguments(keys: SweepKeys) -> tuple[str | None, list[str]]:
+    """The experiment and the fixed settings in the command that an agent would run."""
+    words = [keys.program or "" if word == "${program}" else word for word in keys.command]
+    words = [word for word in words or (keys.program or "").split() if not word.startswith("${")]
+    if "train" not in words:
+        if any(word.endswith(".py") for word in words) or keys.command:
+            raise UserError(
+                f"'{'command' if keys.command else 'program'}' cannot be honoured locally: trials "
+                "run `gearzoo train`. Write command: [gearzoo, train, EXPERIMENT, '${args}']."
+            )
+        return None, []
+    arguments = words[words.index("train") + 1 :]
+    if arguments and "=" not in arguments[0]:
+        return arguments[0], arguments[1:]
+    return None, arguments

@@ -1,0 +1,1 @@
+"""Using a trained model: on files, on other datasets, and outside Python."""

@@ -1,0 +1,71 @@
+"""`gearzoo export`: one ONNX file, from raw windows to probabilities."""
+
+import json
+import logging
+import os
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from gearzoo.errors import UserError, import_extra
+from gearzoo.files import atomic
+from gearzoo.models.checkpoint import load_model
+from gearzoo.models.classifier import Classifier
+
+TOLERANCE = 1e-3
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, model: Classifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.model.probabilities(windows)
+
+
+def export(model: Classifier | str | Path, out: str | Path) -> Path:
+    """Write `windows (batch, channels, samples)` -> `probabilities (batch, classes)`."""
+    out = Path(out).expanduser()
+    if out.suffix.lower() != ".onnx":
+        raise UserError(f"'{out}' must end in .onnx. The order is: export CHECKPOINT OUT.onnx")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    *_, runtime = (import_extra(name, "onnx") for name in ("onnx", "onnxscript", "onnxruntime"))
+    model = model if isinstance(model, Classifier) else load_model(model)
+    network, spec = _Probabilities(model).cpu().eval(), model.spec
+    trial = torch.randn(5, spec.channels, spec.window, generator=torch.Generator().manual_seed(0))
+    trial *= getattr(model.scale, "level", 1.0)
+    for name in ("torch.onnx", "onnxscript", "onnx_ir", "torch._export"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            network,
+            (trial[:2],),
+            input_names=["windows"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: "batch"},),
+            verbose=False,
+        )
+        expected = network(trial)
+    assert program
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths in them.
+    program.model.metadata_props.update(
+        model=str(model.metadata()["model"]),
+        classes=json.dumps(spec.classes, ensure_ascii=False),
+        sample_rate=json.dumps(spec.sample_rate),
+        window=str(spec.window),
+        channels=json.dumps(spec.column_names or spec.columns, ensure_ascii=False),
+    )
+    with atomic(out) as partial:
+        program.save(partial, external_data=False)
+        session = runtime.InferenceSession(str(partial), providers=["CPUExecutionProvider"])
+        (found,) = session.run(None, {"windows": trial.numpy()})
+        if not (gap := float((torch.from_numpy(found) - expected).abs().max())) <= TOLERANCE:
+            raise UserError(
+                f"In ONNX this model's probabilities differ by {gap:.2g}, so nothing was written. "
+                "Check its layers for Python control flow, and for FFT lengths off a power of two."
+            )
+    return out
