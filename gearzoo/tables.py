@@ -41,9 +41,10 @@ def to_markdown(rows: Rows) -> str:
 
 def _spreadsheet_cell(value: object) -> object:
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-    if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value):
-        return f"'{value}"
-    return value
+    if not isinstance(value, str):
+        return value
+    text = value.replace("\r", "\n")  # The writer would not quote a lone carriage return.
+    return f"'{text}" if re.match(r"\s*[=+\-@]|\t", text) else text
 
 
 def _markdown_cell(value: object) -> str:

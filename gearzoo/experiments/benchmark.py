@@ -22,6 +22,9 @@ from gearzoo.training.wandb_session import table
 #: Settings that may change between two commands on one folder, as no cell's numbers depend on them.
 _FREE = ("output", "jobs", "cluster", "repeats", "plugins", "wandb.", "data.root", "data.download")
 
+#: The groups of settings that an entry of `models` may carry beside the model's own options.
+_SECTIONS = ("recipe", "trainer", "data")
+
 
 def benchmark(file: str | Path, overrides: Overrides = ()) -> Tree:
     """Run every cell of a grid, and write `results.csv` and `results.md`. The same call resumes."""
@@ -72,13 +75,12 @@ def _cells(shared: Tree, given: Tree) -> Iterator[tuple[str, Tree]]:
     for model in models:
         entry = dict(model) if isinstance(model, dict) else {"name": model} if model else {}
         label = entry.pop("label", None)
-        varied = ",".join(f"{k}={v}" for k, v in configs.flatten(entry).items() if k != "name")
-        sections = {
-            key: entry.pop(key) for key in list(entry) if key.split(".")[0] in ("recipe", "trainer")
-        }
+        own = {k: v for k, v in configs.flatten(entry).items() if k != "name"}
+        varied = ",".join(f"{k}={v}" for k, v in own.items() if not k.startswith("data."))
+        sections = {key: entry.pop(key) for key in list(entry) if key.split(".")[0] in _SECTIONS}
         for dataset, protocol in product(datasets, protocols):
             splitting = protocol if isinstance(protocol, dict) else {"protocol": protocol}
-            layers = [shared, {"model": entry}, sections, {"data": dataset or {}}]
+            layers = [shared, {"data": dataset or {}}, {"model": entry}, sections]
             cell = configs.combine(*layers, {"data": splitting if protocol else {}})
             for config in _folds(configs.load(experiment, configs.override(cell, given))):
                 name = config["model"]["name"]

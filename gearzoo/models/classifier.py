@@ -57,7 +57,7 @@ class Classifier(LightningModule):
         self.scale = scaling_layer(scaling, spec.channels)
         self.familiarity = Familiarity(spec.channels, spec.window)
         self.register_buffer("temperature", torch.ones(()))
-        self.register_buffer("fitted", torch.tensor(False))
+        self.register_buffer("fitted", torch.zeros(()))
         #: About the training data. It travels with the checkpoint.
         self.provenance: dict[str, Any] = {}
         self._outputs: dict[str, list[tuple[Tensor, ...]]] = {"train": [], "val": [], "test": []}
@@ -149,7 +149,7 @@ class Classifier(LightningModule):
         for layer in list(self.modules()):
             if isinstance(layer, FittedLayer) and layer is not self.familiarity:
                 layer.fit(inputs_of(layer, self, batches))
-        self.fitted.fill_(True)
+        self.fitted.fill_(1)
         self.train(was_training)
 
     def metadata(self) -> dict[str, Any]:
@@ -166,8 +166,9 @@ class Classifier(LightningModule):
 
     # Lightning's hooks.
 
-    def setup(self, stage: str) -> None:
-        if stage == "fit" and not self.fitted:
+    def configure_model(self) -> None:
+        # Fitting can change shapes, and weight averaging copies the model right after this hook.
+        if self._trainer and self.trainer.state.fn == TrainerFn.FITTING and not self.fitted:
             data = getattr(self.trainer, "datamodule", None)
             loader = getattr(data, "fitting_loader", self.trainer.fit_loop._data_source.dataloader)
             self.cpu().fit_layers(loader())

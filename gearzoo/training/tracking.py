@@ -144,16 +144,23 @@ class Tracker:
                 low, high = found["ci95"]
                 figures |= {f"{name}_std": found["std"], f"{name}_ci95_low": low}
                 figures |= {f"{name}_ci95_high": high}
-        media = {}
-        if run.results:
-            rows = [{k: r[k] for k in ("seed", *_FACTS)} | r["metrics"] for r in run.results]
-            media["per_seed"] = table(rows)
-        if "confusion" in summary:
-            media["confusion_matrix"] = confusion_chart(run.data["classes"], summary["confusion"])
-        mirror.log(figures | media)
-        if self._options["upload_weights"] and run.results:
+        mirror.log(figures)
+        try:
+            self._log_media(run, mirror)
+        finally:  # Tables need the server's artifact store, and a sweep needs only the figures.
+            self._finish(run, None, failed=bool(run.failures) and not run.pruned)
+
+    def _log_media(self, run: Run, mirror: Any) -> None:
+        if not run.results:
+            return
+        rows = [{key: r[key] for key in ("seed", *_FACTS)} | r["metrics"] for r in run.results]
+        media = {"per_seed": table(rows)}
+        if run.test:
+            counts = run.summary["confusion"]
+            media["confusion_matrix"] = confusion_chart(run.data["classes"], counts)
+        mirror.log(media)
+        if self._options["upload_weights"]:
             mirror.log_artifact(str(run.folder.model), name=f"model-{run.id[:12]}", type="model")
-        self._finish(run, None, failed=bool(run.failures) and not run.pruned)
 
     def _finish(self, run: Run, seed: int | None, *, failed: bool) -> None:
         self._session.finish(self._live.pop(self._id(run, seed))[0], failed=failed)

@@ -84,7 +84,9 @@ class Session:
                 return run
             except Exception as error:  # Whatever is wrong with the server, the runs are kept.
                 self.go_offline(error)
-        for interrupted in (self._folder / "wandb").glob(f"offline-run-*-{run_id}"):
+                # W&B's service still holds the id, and would drop an offline run that reused it.
+                arguments["id"] = f"{run_id}x"
+        for interrupted in (self._folder / "wandb").glob(f"offline-run-*-{run_id}*"):
             shutil.rmtree(interrupted, ignore_errors=True)  # It is written again from the start.
         self._went_offline = True
         return wandb.init(mode="offline", settings=quiet, **arguments)

@@ -87,7 +87,10 @@ class ClassCapsules(nn.Module):
         earlier = self._evenly(weight, capsules)
         coupling: Tensor
         for iteration in range(1, self.iterations):
-            logits = ((earlier @ weight).unflatten(-1, capsules.shape[1:]) * capsules).sum(2)
+            wishes = (earlier @ weight).unflatten(-1, capsules.shape[1:])
+            logits = wishes[:, :, 0] * capsules[:, 0]
+            for dimension in range(1, capsules.shape[1]):  # Summed in place, to stay in the cache.
+                logits.addcmul_(wishes[:, :, dimension], capsules[:, dimension])
             coupling = logits.softmax(0)  # Each input capsule divides itself among the classes.
             if iteration + 1 < self.iterations:
                 earlier = earlier + self._outputs(weight, capsules, coupling)

@@ -42,6 +42,23 @@ class Stem(nn.Module):
         return output
 
 
+class ShortConv(nn.Module):
+    """A convolution as one matrix product, which is faster for many channels and few positions."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.kernel, self.stride = kernel, stride
+        self.linear = nn.Linear(kernel * inputs, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        rows = features.permute(0, 2, 3, 1)
+        if (reach := rows.shape[2] - self.kernel + 1) < 1:
+            raise ValueError("the input is shorter than the kernel")
+        taps = [rows[:, :, tap : tap + reach : self.stride] for tap in range(self.kernel)]
+        output: Tensor = self.linear(torch.cat(taps, -1))
+        return output.permute(0, 3, 1, 2)
+
+
 class GlobalAverage(nn.Module):
     """The mean over time: `(batch, channels)`."""
 

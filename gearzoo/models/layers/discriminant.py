@@ -20,7 +20,6 @@ class CrossSpectra(nn.Module):
         super().__init__()
         segment = min(segment, window)
         self.frames = Frames(segment, max(1, segment // 2))
-        self.segments = (window - segment) // self.frames.hop + 1
         self.size = self.frames.bins * (3 * channels - 2)
         self.shape_weight = shape_weight
 
@@ -38,7 +37,7 @@ class CrossSpectra(nn.Module):
 
 
 class Discriminant(FittedLayer):
-    """Linear discriminant analysis with a shrunk covariance. Training scores have deviation 1."""
+    """Linear discriminant analysis with a shrunk covariance. Scores are log likelihoods."""
 
     weight: Tensor
     bias: Tensor
@@ -65,9 +64,8 @@ class Discriminant(FittedLayer):
                 residuals @ residuals.T, ridge, residuals @ targets
             )
             weight /= ridge
-        bias = -0.5 * (targets * weight).sum(0) - centre @ weight
-        spread = (features @ weight + bias).var(1, correction=0).mean().sqrt().clamp(min=1e-30)
-        self.weight, self.bias = weight / spread, bias / spread
+        self.weight = (weight / (1 - self.shrinkage)).contiguous()
+        self.bias = -0.5 * (targets * self.weight).sum(0) - centre @ self.weight
 
     def forward(self, features: Tensor) -> Tensor:
         return features @ self.weight + self.bias

@@ -16,6 +16,11 @@ def centre(windows: Tensor) -> Tensor:
     return windows - windows.mean(-1, keepdim=True)
 
 
+class Centre(nn.Module):
+    def forward(self, windows: Tensor) -> Tensor:
+        return centre(windows)
+
+
 class TrainingScale(FittedLayer):
     """Centre each window, and divide each channel by its level in the training split."""
 

@@ -13,7 +13,7 @@ from gearzoo.options import Count, Counts
 from gearzoo.registry import register_model
 from gearzoo.spec import DataSpec
 
-_POSITIONS = 16
+_POSITIONS = 8
 
 
 @register_model("eca_cn")
@@ -28,10 +28,10 @@ class CapsuleNetwork(Classifier):
     def __init__(
         self,
         spec: DataSpec,
-        widths: Counts = (32, 48, 64, 64),
-        kernels: Counts = (64, 8, 5, 3),
-        strides: Counts = (8, 4, 2, 2),
-        capsule_types: Count = 20,
+        widths: Counts = (48, 48, 64, 64),
+        kernels: Counts = (128, 8, 5, 3),
+        strides: Counts = (16, 4, 2, 2),
+        capsule_types: Count = 40,
         primary_size: Count = 5,
         class_size: Count = 10,
         iterations: Count = 3,

@@ -79,10 +79,10 @@ class GearNet(Classifier):
         high_width: Count = 48,
         crop: Count = 2048,
         segment: Count = 1024,
-        shape_weight: Positive = 0.12,
-        shrinkage: Share = 0.4,
+        shape_weight: Positive = 0.1,
+        shrinkage: Share = 0.8,
         high_weight: NonNegative = 0.5,
-        segment_weight: NonNegative = 0.5,
+        spectral_weight: NonNegative = 0.1,
     ) -> None:
         super().__init__(spec)
         self.crop = crop
@@ -91,8 +91,8 @@ class GearNet(Classifier):
         self.high_band = listener(spec, high_width, 64, 16)
         self.spectra = CrossSpectra(spec.channels, spec.window, segment, shape_weight)
         self.discriminant = Discriminant(self.spectra.size, spec.num_classes, shrinkage)
-        # Each further segment is further evidence, so in long windows the discriminant leads.
-        self.weights = 1.0, high_weight, segment_weight * self.spectra.segments
+        # Log likelihoods grow with the evidence, so in long windows the discriminant leads.
+        self.weights = 1.0, high_weight, spectral_weight
 
     def forward(self, windows: Tensor) -> Tensor:
         return self._vote(self._opinions(self.scale(self.checked(windows))))

@@ -10,8 +10,9 @@ from gearzoo.errors import UserError
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.diana import diana
 from gearzoo.models.layers import Stem, conv, max_pool
+from gearzoo.models.layers.conv import ShortConv
 from gearzoo.models.layers.fitted import Batches, FittedLayer
-from gearzoo.models.layers.scaling import Scaling
+from gearzoo.models.layers.scaling import Centre, Scaling
 from gearzoo.models.recipe import Recipe
 from gearzoo.options import Count, Index
 from gearzoo.registry import register_model
@@ -23,11 +24,13 @@ _STAGES = ((16, 8, 2), (64, 4, 2), (256, 4, 2), (512, 2, 1))
 
 def table3_branch(spec: DataSpec) -> tuple[nn.Sequential, int]:
     """One branch, and the number of features that it gives."""
-    stages = OrderedDict[str, nn.Module]()
+    # Scaled to 0..1, a window is mostly a constant that moves with its peaks and slows learning.
+    stages = OrderedDict[str, nn.Module](centre=Centre())
     inputs, length = spec.channels, spec.window
     for number, (width, kernel, stride) in enumerate(_STAGES, 1):
-        opening = (Stem if number == 1 else conv)(inputs, width, kernel, stride)
-        closing = conv(width, width, kernel, stride)
+        layer = ShortConv if width >= 256 else conv
+        opening = (Stem if number == 1 else layer)(inputs, width, kernel, stride)
+        closing = layer(width, width, kernel, stride)
         for _ in range(2):
             length = (length - kernel) // stride + 1
         # At 2,048 samples one value reaches the last pooling, which would leave nothing.
@@ -36,13 +39,12 @@ def table3_branch(spec: DataSpec) -> tuple[nn.Sequential, int]:
         stages[f"stage{number}"] = nn.Sequential(opening, nn.ReLU(), closing, pooling, nn.ReLU())
         inputs, length = width, max(1, length // 2)
     branch = nn.Sequential(stages | {"flatten": nn.Flatten()})
-    convolutions: list[Any] = [layer for layer in branch.modules() if isinstance(layer, nn.Conv2d)]
+    convolutions: list[Any] = [
+        layer for layer in branch.modules() if isinstance(layer, nn.Conv2d | nn.Linear)
+    ]
     for layer in convolutions:
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         nn.init.zeros_(layer.bias)
-    # A window scaled to 0..1 is mostly a constant. The first filters start blind to it.
-    weight = convolutions[0].weight.data
-    weight.sub_(weight.mean((1, 3), keepdim=True)).mul_(4)
     return branch, inputs * length
 
 

@@ -1,0 +1,7 @@
+# Train on one load and test on the other, both ways.
+experiment: gearnet_phm2009
+protocols: [load]
+models:
+  - gearnet
+  - {name: eca_cn, data: {window: 2048, stride: 2048}}
+  - {name: wdcnn, data: {window: 2048, stride: 2048}}

@@ -1,0 +1,7 @@
+# Train on four speeds and test on the fifth, for each of the five.
+experiment: gearnet_phm2009
+protocols: [speed]
+models:
+  - gearnet
+  - {name: eca_cn, data: {window: 2048, stride: 2048}}
+  - {name: wdcnn, data: {window: 2048, stride: 2048}}

@@ -1,0 +1,116 @@
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import wavfile
+
+from gearzoo import UserError, create_data
+from gearzoo.data import folders
+from tests.support import class_folders, gearzoo, read, vibration
+
+
+def described(root, **options):
+    return create_data("recordings", root=str(root), window=256, **options).describe()
+
+
+def test_whole_recordings_are_held_out_and_a_lone_one_is_cut_by_time(tmp_path):
+    root = class_folders(tmp_path / "data", {"健康": 5, "worn": 1})
+    (root / "worn/.DS_Store").write_bytes(b"\0\1")
+    (root / "worn/README.txt").write_text("1, 2, 3")
+    (root / "worn/about.txt").write_text("Recorded on the old rig.\nThe pinion was new.")
+    data = create_data("recordings", root=str(root), window=256)
+    assert "cut by time for the classes with one recording (worn)" in data.describe()["split"]
+    used = {split: set(windows.recording) for split, windows in data.windows.items()}
+    assert used["train"] & used["test"] == {0}
+
+
+def test_an_archive_reads_like_its_folder_within_a_limit(tmp_path, monkeypatch):
+    root = class_folders(tmp_path / "data", {"a": 3, "b": 3})
+    for kind in ("zip", "xztar"):
+        assert described(shutil.make_archive("set", kind, ".", "data")) == described(root)
+    monkeypatch.setattr(folders, "MAX_ARCHIVE_BYTES", 1000)
+    with pytest.raises(UserError, match="limit"):
+        described(shutil.make_archive("set", "gztar", ".", "data"))
+
+
+def test_an_archive_cannot_write_outside_its_folder():
+    Path("x.csv").write_text("1\n2\n")
+    with tarfile.open("set.tar", "w") as archive:
+        archive.add("x.csv", "../escaped.csv")
+    with pytest.raises(UserError, match="unsafe"):
+        described("set.tar")
+
+
+def test_train_and_test_folders_are_a_split_and_no_classes(tmp_path):
+    class_folders(tmp_path / "data/train", {"a": 2, "b": 2})
+    class_folders(tmp_path / "data/test", {"a": 1, "b": 1}, samples=2560)
+    found = described("data")
+    assert (found["classes"], found["windows"]["test"]) == (["a", "b"], 20)
+
+
+def test_a_manifest_gives_conditions_rates_and_faults(tmp_path):
+    class_folders(tmp_path / "data", {"a": 3, "b": 3})
+    rows = [
+        f"{c}\\{n}.npy;{c};8 kHz;M{n};{'tooth + shaft' * (c == 'b')}"
+        for c in "ab"
+        for n in range(3)
+    ]
+    header = "\ufeffRig 4\nFile;Label;Sample rate;Machine;faults\n"
+    Path("data/list.csv").write_text(header + "\n".join(rows) + "\n;;;\n")
+    data = create_data(
+        "recordings", root="data/list.csv", window=256, protocol="machine", holdout="M2"
+    )
+    assert set(data.windows["test"].recording) == {2, 5}
+    assert (data.spec.sample_rate, data.spec.faults["b"]) == (8000, ("shaft", "tooth"))
+
+
+def test_different_rates_are_resampled_to_the_lowest():
+    for label, rate in (("a", 8000), ("b", 24000)):
+        Path("data", label).mkdir(parents=True)
+        wavfile.write(f"data/{label}/x.wav", rate, vibration(rate, 1, 500 / rate).astype("f4"))
+    corpus = create_data("recordings", root="data").corpus
+    assert (corpus.sample_rate, corpus.lengths) == (8000, [8000, 8000])
+    assert np.abs(np.fft.rfft(corpus.samples[8000:, 0])).argmax() == 500
+
+
+def test_channels_are_matched_by_name_across_files():
+    values = [vibration(seed=seed) for seed in range(2)]
+    for label, columns, names in (("a", values[0], "x,y"), ("b", values[1][:, ::-1], "y,x")):
+        Path("data", label).mkdir(parents=True)
+        np.savetxt(f"data/{label}/1.csv", columns, delimiter=",", header=names, comments="")
+    samples = create_data("recordings", root="data", channels=["y"]).corpus.samples
+    np.testing.assert_allclose(samples[:, 0], np.concatenate(values)[:, 1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (np.where(np.arange(4000)[:, None] == 77, np.nan, vibration()), r"odd\.npy: row 78 .* NaN"),
+        (vibration() * [1, 0], r"odd\.npy: channel 1 is flat"),
+        (vibration(100), r"odd\.npy has 100 samples"),
+        (vibration(channels=3), r"odd\.npy has 3 sensor"),
+        (vibration(tone=0.03, seed=0), "identical signals under two labels"),
+        (vibration(tone=0.13, seed=100), "identical signals on both sides"),
+    ],
+)
+def test_a_bad_recording_is_named_before_training(tmp_path, values, message):
+    root = class_folders(tmp_path / "data", {"a": 3, "b": 1})
+    np.save(root / "b/odd.npy", values)
+    with pytest.raises(UserError, match=message):
+        described(root)
+
+
+def test_a_plugin_adds_a_dataset_by_its_table():
+    guide = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    code = next(block for block in guide.split("```python\n") if "@gearzoo.register_data" in block)
+    Path("rig.py").write_text(code.partition("```")[0])
+    Path("rig").mkdir()
+    for seed, name in enumerate(["healthy_900", "healthy_1200", "pitted_900", "pitted_1200"]):
+        np.save(f"rig/{name}.npy", vibration(9000, tone=0.05 + 0.2 * (seed > 1), seed=seed))
+    options = ["data.root=rig", "data.protocol=rpm", "data.holdout=900", "model=svm", "repeats=1"]
+    gearzoo(
+        "train", "data=my_rig", "plugins=[rig.py]", *options, "output=out", "wandb.mode=disabled"
+    )
+    assert read("out/summary.json")["metrics"]["test/accuracy"]["mean"] > 0.8

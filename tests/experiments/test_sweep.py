@@ -1,0 +1,139 @@
+import csv
+import math
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gearzoo import config
+from gearzoo.experiments.space import read_parameters
+from gearzoo.experiments.sweep_file import SweepFile
+from gearzoo.training.settings import resolve
+from tests.support import QUICK, command, epochs_begun, gearzoo, read, refusal, started, wait_for
+
+
+def sweep_file(**keys):
+    content = {
+        "method": "grid",
+        "metric": {"name": "val/loss", "goal": "minimize"},
+        "command": ["${env}", "gearzoo", "train", *QUICK, "${args}"],
+        "parameters": {"recipe.lr": {"values": [0.01]}},
+    }
+    Path("sweep.yaml").write_text(yaml.safe_dump(content | keys, sort_keys=False))
+    return "sweep.yaml"
+
+
+def trials(folder="out"):
+    rows = csv.DictReader(Path(folder, "trials.csv").read_text().splitlines())
+    return sorted(rows, key=lambda row: int(row["trial"]))
+
+
+def test_bad_trials_fail_alone_and_only_the_winner_is_tested(tiny):
+    nested = {"parameters": {"trouble": {"values": ["", "nan"]}}}
+    parameters = {
+        "model": nested,
+        "recipe.lr": {"values": [1e-5, 0.03]},
+        "data.window": {"values": [2048, 8]},
+    }
+    gearzoo("sweep", sweep_file(parameters=parameters), *tiny, "output=out")
+    rows = trials()
+    assert [row["state"] for row in rows] == ["complete", "failed"] * 2 + ["failed"] * 4
+    assert "too short" in rows[1]["reason"]
+    assert not any(
+        "test/accuracy" in path.read_text() for path in Path("out").glob("trial-*/**/*.json")
+    )
+    winner = read("out/winner/summary.json")["metrics"]
+    assert winner["val/loss"]["mean"] == float(rows[2]["val/loss"]) < float(rows[0]["val/loss"])
+    gearzoo("train", "out/best.yaml", "output=again")
+    assert read("again/summary.json")["metrics"] == winner
+
+
+def test_a_killed_sweep_neither_loses_nor_repeats_trials(tiny):
+    parameters = {"recipe.lr": {"distribution": "log_uniform_values", "min": 1e-4, "max": 0.1}}
+    file = sweep_file(method="bayes", run_cap=5, parameters=parameters)
+    arguments = ["sweep", file, *tiny, "repeats=1", "jobs=1", "model.pause=0.1"]
+    with started(*command(*arguments, "output=out")) as process:
+        wait_for(lambda: Path("out/trial-2/seed-0/history.json").exists())
+        process.kill()
+    gearzoo(*arguments, "output=out")
+    assert [epoch for _, epoch, _ in epochs_begun()].count(0) == 5
+    assert len({row["recipe.lr"] for row in trials()}) == 5
+    gearzoo(*arguments, "output=whole")
+    assert trials() == trials("whole")
+
+
+def test_hyperband_stops_poor_trials(tiny):
+    hyperband = {"type": "hyperband", "min_iter": 2, "eta": 2}
+    file = sweep_file(
+        parameters={"recipe.lr": {"values": [0.05, 1e-6, 1e-7]}}, early_terminate=hyperband
+    )
+    gearzoo("sweep", file, *tiny, "recipe.epochs=8", "model.pause=0.1", "jobs=1", "output=out")
+    assert [row["state"] for row in trials()] == ["complete", "pruned", "pruned"]
+    assert len(read("out/trial-1/seed-0/history.json")) < 8
+    assert not Path("out/trial-1/seed-1").exists()
+
+
+def test_the_model_itself_can_be_swept_and_trials_reach_wandb():
+    file = sweep_file(parameters={"model": {"values": ["svm", "fnn"]}})
+    result = gearzoo("sweep", file, "repeats=1", "wandb.mode=offline", "output=out")
+    assert [read(f"out/trial-{n}/summary.json")["model"] for n in range(2)] == ["svm", "fnn"]
+    assert "test/accuracy" in result.stdout
+    assert len(list(Path("out/wandb").glob("offline-run-*"))) == 7
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"metric": {"name": "test/accuracy", "goal": "maximize"}}, "is a test metric"),
+        ({"metric": {"name": "val/accuracy"}}, "goal: maximize"),
+        ({"metric": {"name": "val/loss", "impute": "best"}}, "metric.impute"),
+        ({"controller": {"type": "local"}}, "'controller' cannot be honoured"),
+        ({"command": ["python", "mine.py"]}, "'command' cannot be honoured"),
+        ({"early_terminate": {"type": "envelope"}}, "early_terminate.type"),
+        ({"parameters": {"recipe.lr": {"min": 0.1, "max": 0.2}}}, "A grid needs"),
+        ({"parameters": {"recipe.lrr": {"values": [1]}}}, "Did you mean 'recipe.lr'"),
+        ({"parameters": {"model": {"values": ["fnn", "svn"]}}}, "Did you mean 'svm'"),
+        ({"parameters": {"recipe.lr": {"distribution": "beta"}}}, "'beta'"),
+        ({"parameters": {"recipe.lr": {"values": [1], "step": 2}}}, "'step'"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(keys, message):
+    assert message in refusal("sweep", sweep_file(**keys))
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("entry", "median"),
+    [
+        ({"min": 0.0, "max": 3}, 1.5),
+        ({"min": 2, "max": 6}, 4),
+        ({"distribution": "q_uniform", "min": 0, "max": 70, "q": 16}, 32),
+        ({"distribution": "log_uniform", "min": -4, "max": 0}, math.exp(-2)),
+        ({"distribution": "log_uniform_values", "min": 1e-4, "max": 1}, 1e-2),
+        ({"distribution": "inv_log_uniform", "min": 0, "max": 4}, math.exp(-2)),
+        ({"distribution": "q_log_uniform_values", "min": 10, "max": 1000, "q": 8}, 96),
+        ({"distribution": "normal", "mu": 3, "sigma": 2}, 3),
+        ({"distribution": "q_log_normal", "mu": 3}, 20),
+        ({"values": ["a", "b"], "probabilities": [0.2, 0.8]}, "b"),
+    ],
+)
+def test_distributions_have_wandbs_meaning(entry, median):
+    assert read_parameters({"x": entry})["x"].quantile(0.5) == pytest.approx(median)
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=4))
+def test_a_grid_visits_each_point_once(sizes):
+    parameters = {f"p{n}": {"min": 1, "max": size} for n, size in enumerate(sizes)}
+    file = SweepFile({"method": "grid", "parameters": parameters})
+    assert len({str(file.grid_point(n)) for n in range(file.trials)}) == math.prod(sizes)
+
+
+@pytest.mark.parametrize("name", config.shipped("sweep"))
+def test_shipped_sweeps_are_valid(name):
+    file = SweepFile(config.read_yaml(config.locate("sweep", name), interpolate=False))
+    configs = [
+        resolve(config.load(file.experiment, file.settings, point)) for point in file.probes()
+    ]
+    assert {found["model"]["name"] for found in configs} == {name}
