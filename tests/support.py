@@ -47,6 +47,7 @@ class Tiny(gearzoo.Classifier):
         self, spec: gearzoo.DataSpec, width: int = 8, trouble: str = "", pause: float = 0
     ) -> None:
         super().__init__(spec)
+        self.save_hyperparameters()
         self.trouble, self.pause = trouble, pause
         self.net = nn.Sequential(
             nn.Conv1d(spec.channels, width, 32, stride=32), nn.ReLU(), nn.Dropout(0.1),

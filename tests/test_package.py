@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -79,3 +80,10 @@ def test_installed_from_git_it_trains_a_named_experiment_with_an_installed_plugi
 def test_notebook_runs(path):
     notebook = NotebookClient(nbformat.read(path, as_version=4), timeout=300).execute()
     assert "accuracy" in str([cell.get("outputs") for cell in notebook.cells])
+
+
+def test_the_docs_tables_are_those_of_the_committed_results():
+    rendered = runpy.run_path(str(ROOT / "scripts/results.py"))["rendered"]
+    pages = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
+    assert any("<!-- table" in page for page in pages)
+    assert [rendered(page) for page in pages] == pages

@@ -1,6 +1,7 @@
 """The `gearzoo` command: parse, call the Python API, print."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -20,6 +21,8 @@ def _stop(number: int, _: FrameType | None) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # For names that the terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from gearzoo.cli.commands import app
 

@@ -218,9 +218,10 @@ class VibrationData(_Options):
 
     def _resident_samples(self) -> Tensor:
         """The corpus on the Trainer's GPU if it fits easily, so that no step copies to it."""
-        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        running = self.trainer is not None and not self.trainer.state.stopped
+        device = self.trainer.strategy.root_device if self.trainer and running else None
         samples = self.corpus.tensor()
-        if device.type != "cuda":
+        if device is None or device.type != "cuda":
             return samples
         if "_gpu_samples" not in vars(self):
             fits = samples.nbytes < torch.cuda.mem_get_info(device)[0] // 16

@@ -37,6 +37,6 @@ class Recording:
 def condition_text(value: str | float) -> str:
     """One spelling for a condition's value, so that 40, 40.0 and "40", or High and high, match."""
     try:
-        return f"{float(value):.15g}"
+        return f"{float(str(value).replace(',', '.')):.15g}"
     except ValueError:
         return str(value).strip().casefold()

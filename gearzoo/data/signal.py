@@ -19,7 +19,14 @@ _CLOCK_NAME = re.compile(
     r"([ _]*(s|sec|seconds|ms|us|no|number|index|\(.*\)|\[.*\]))?",
     re.IGNORECASE,
 )
-_TICKS_PER_SECOND = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e3, "us": 1e6, "µs": 1e6}
+_TICKS_PER_SECOND = {
+    "s": 1.0,
+    "sec": 1.0,
+    "seconds": 1.0,
+    "ms": 1e3,
+    "us": 1e6,
+    "\N{GREEK SMALL LETTER MU}s": 1e6,
+}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from gearzoo.files import digest, read_json, write_text
 from gearzoo.options import options_of, plain
 from gearzoo.tables import to_csv
 from gearzoo.training import settings
-from gearzoo.training.folder import claim
+from gearzoo.training.folder import RunFolder, claim
 from gearzoo.training.progress import say
 from gearzoo.training.run import Run, identity, open_data
 from gearzoo.training.runner import Runner
@@ -123,6 +123,7 @@ class _Search:
         count = len(self.study.trials)
         while interrupted or (count < self.file.trials and not self._reached_target()):
             self._seed_sampler(interrupted[0].number if interrupted else count)
+            reported = len(interrupted[0].intermediate_values) if interrupted else 0
             if interrupted:
                 trial = optuna.Trial(self.study, interrupted.pop(0)._trial_id)
             else:
@@ -139,7 +140,7 @@ class _Search:
             except Exception as error:  # Values that the model cannot take fail their trial alone.
                 self._fail(trial, str(error))
                 continue
-            self.live[run] = trial, 0
+            self.live[run] = trial, reported
             yield run
 
     def _seed_sampler(self, number: int) -> None:
@@ -225,6 +226,7 @@ class _Search:
             target.rename(self.folder / f"former-winner-{read_json(target / 'run.json')['id'][:6]}")
         if not target.exists():
             shutil.copytree(source, self.folder / ".winner", dirs_exist_ok=True)
+            RunFolder(self.folder / ".winner").stop_file.unlink(missing_ok=True)  # Came too late.
             (self.folder / ".winner").rename(target)
         config = self._config(trial.user_attrs["point"])
         configs.write_yaml(self.folder / "best.yaml", config | {"output": None})

@@ -171,7 +171,8 @@ class Classifier(LightningModule):
         if self._trainer and self.trainer.state.fn == TrainerFn.FITTING and not self.fitted:
             data = getattr(self.trainer, "datamodule", None)
             loader = getattr(data, "fitting_loader", self.trainer.fit_loop._data_source.dataloader)
-            self.cpu().fit_layers(loader())
+            with torch.device("cpu"):  # Lightning makes its own device the default in this hook.
+                self.cpu().fit_layers(loader())
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # A model that is fitted in one go still passes through the loop, to be validated.
@@ -221,6 +222,8 @@ class Classifier(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["gearzoo"] = self.metadata()
+        # `save_hyperparameters` would put the DataSpec here, which `weights_only` refuses.
+        checkpoint.pop("hyper_parameters", None)
 
     def _training_loss(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         if self.recipe.mixed_precision and has_fast_bfloat16(windows.device.type):

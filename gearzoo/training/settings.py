@@ -146,6 +146,8 @@ def uses_gpu(config: Tree) -> bool:
 def ranks(config: Tree) -> int:
     """How many processes share one fit."""
     devices = config["trainer"].get("devices", "auto")
+    if isinstance(devices, str) and "," in devices:
+        return len(devices.strip(",").split(","))
     if devices == -1:
         return max(1, torch.cuda.device_count())
     return len(devices) if isinstance(devices, list) else devices if isinstance(devices, int) else 1

@@ -74,6 +74,8 @@ def test_the_header_of_unnamed_pandas_columns_is_no_sample():
     ("row", "text", "message"),
     [
         (0, "nan,1.0", "row 2 holds 'nan'"),
+        (0, "ca. 0.5,1.0", "row 2 holds 'ca. 0.5'"),
+        (50, "#DIV/0!,1.0", "row 52 holds '#DIV/0!'"),
         (50, "1.0,inf", "row 52 holds 'inf'"),
         (50, ",1.0", "row 52 holds an empty cell"),
         (50, "1.0,oops", "row 52 holds 'oops'"),

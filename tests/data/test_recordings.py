@@ -26,6 +26,13 @@ def test_whole_recordings_are_held_out_and_a_lone_one_is_cut_by_time(tmp_path):
     assert used["train"] & used["test"] == {0}
 
 
+def test_a_likely_recording_in_an_unknown_format_is_not_skipped(tmp_path):
+    root = class_folders(tmp_path / "data", {"a": 3, "b": 3})
+    (root / "b/4.xlsx").touch()
+    with pytest.raises(UserError, match=r"4\.xlsx has no readable format"):
+        described(root)
+
+
 def test_an_archive_reads_like_its_folder_within_a_limit(tmp_path, monkeypatch):
     root = class_folders(tmp_path / "data", {"a": 3, "b": 3})
     for kind in ("zip", "xztar"):

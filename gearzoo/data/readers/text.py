@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -15,8 +16,11 @@ from gearzoo.data.signal import Signal, as_signal
 from gearzoo.errors import UserError
 
 _SAMPLE_LINES = 400
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_SEPARATORS = " \t,;|"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|#?n/?a|null|none|#[a-z/0]+[!?]|", re.IGNORECASE)
+#: A spreadsheet's errors, such as #DIV/0!, are no comments: skipping them would drop samples.
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
 _COMMA_DECIMAL = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(].*[\])]|m?s|sec|m?g|m?v|volts?|m?m/s.{0,2}|-|", re.IGNORECASE)
 _STATED_RATE = re.compile(
@@ -53,7 +57,7 @@ def read_numbers(source: str, text: str) -> tuple[NDArray[np.float64], Layout]:
         raise UserError(f"{source} is UTF-16 or binary, not UTF-8 text. Save it as UTF-8 CSV.")
     if not text.strip():
         raise UserError(f"{source} is empty. Copy it again or leave it out.")
-    text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     layout = _find_layout(source, text)
     body = text.split("\n", len(layout.preamble))[-1]
     try:
@@ -70,21 +74,24 @@ def _parse(body: str, layout: Layout) -> NDArray[np.float64]:
     if '"' in body:
         body = "\n".join("\t".join(_fields(line, delimiter)) for line in body.split("\n"))
         delimiter = "\t"
-    if delimiter != ",":
-        body = body.replace(",", ".")
     lines = body.split("\n")
-    if delimiter:
-        padding = f" {delimiter}"
-        lines = [line.rstrip(padding) for line in lines]
+    if "#" in body:
+        lines = [line for line in lines if not _COMMENT.match(line)]
+    if any(separator in body for separator in _SEPARATORS[1:]):
+        lines = [line.rstrip(_SEPARATORS) for line in lines]
+    if delimiter != "," and "," in body:
+        lines = [line.replace(",", ".") for line in lines]
     skipped: dict[Any, Any] = {i: len for i, numeric in enumerate(layout.numeric) if not numeric}
-    values = np.loadtxt(lines, delimiter=delimiter, converters=skipped or None, ndmin=2)
+    values = np.loadtxt(
+        lines, delimiter=delimiter, comments=None, converters=skipped or None, ndmin=2
+    )
     if values.shape[1] != len(layout.numeric):
         raise ValueError("the columns changed")
     return values[:, list(layout.numeric)] if skipped else values
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:
-    line = line.replace("\t", " ").strip() if delimiter is None else line
+    line = line.replace("\t", " ").strip(_SEPARATORS) if delimiter is None else line
     row = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])
     fields = [field.strip() for field in row]
     while fields and not fields[-1]:
@@ -98,7 +105,7 @@ def _kinds(fields: list[str]) -> tuple[bool, ...]:
 
 def _find_layout(source: str, text: str) -> Layout:
     head = [line.rstrip("\n") for line in islice(io.StringIO(text[: 2**23]), _SAMPLE_LINES)]
-    filled = [line for line in head if line.strip(" \t,;|") and not line.startswith("#")]
+    filled = [line for line in head if line.strip(_SEPARATORS) and not _COMMENT.match(line)]
     sample = filled[len(filled) // 2 :]
     delimiter = _find_delimiter(source, sample, filled)
     shapes = Counter(_kinds(_fields(line, delimiter)) for line in sample)
@@ -106,12 +113,17 @@ def _find_layout(source: str, text: str) -> Layout:
     if not any(numeric) or shapes[numeric] * 2 <= len(sample):
         raise NoNumbersError(
             f"{source} has no table of numbers in its first {_SAMPLE_LINES} lines. "
-            "Export plain numbers, a column per sensor, or leave the file out."
+            "Export plain numbers like -1234.5, with no thousands separators, brackets or units, "
+            "or leave the file out."
         )
     if len(filled) == 1 and len(numeric) > 64:
         raise UserError(f"{source} has its samples in one row. Save one sample per row instead.")
     rows = [_fields(line, delimiter) for line in head]
     first = next(i for i, row in enumerate(rows) if _kinds(row) == numeric)
+    if 0 < first < 3 and all(len(row) == len(numeric) for row in rows[:first]):
+        words = [field for field in rows[first - 1] if not _NUMBER.fullmatch(field)]
+        if len(words) == 1 < len(numeric) and re.search(r"\d[.,]\d", words[0]):
+            first -= 1  # A first row with a spoilt number is an error, and no setting to skip.
     counted = [name for name in rows[first] if name]
     if counted == [str(column) for column in range(len(counted))]:
         first += 1  # The header that pandas gives to unnamed columns.
@@ -143,9 +155,10 @@ def _find_delimiter(source: str, sample: list[str], filled: list[str]) -> str | 
 
 
 def _find_names(preamble: list[str], delimiter: str | None, numeric: tuple[bool, ...]) -> list[str]:
-    lines = [line.lstrip("#% ") for line in preamble if line.strip(" \t,;|")]
+    lines = [line.lstrip("#% ") for line in preamble if line.strip(_SEPARATORS)]
     for line in reversed(lines[-3:]):
-        names = _fields(line, delimiter)
+        # A header may also name columns that are empty throughout, such as LabVIEW's Comment.
+        names = _fields(line, delimiter)[: len(numeric) if delimiter else None]
         worded = not any(_NUMBER.fullmatch(name) for name in names)
         if len(names) == len(numeric) and worded and not all(map(_UNIT.fullmatch, names)):
             return names
@@ -168,7 +181,7 @@ def _stated_rate(preamble: str) -> float | None:
 def _first_bad_line(source: str, body: str, layout: Layout) -> UserError:
     """Parsing failed: find out where, at leisure."""
     for number, line in enumerate(body.split("\n"), start=len(layout.preamble) + 1):
-        fields = _fields(line.partition("#")[0] if "#N" not in line else line, layout.delimiter)
+        fields = [] if _COMMENT.match(line) else _fields(line, layout.delimiter)
         if fields and len(fields) != len(layout.numeric):
             return UserError(
                 f"{source}: row {number} ('{line.strip()[:40]}') has {len(fields)} value(s) where "

@@ -18,7 +18,11 @@ from gearzoo.options import Positive
 from gearzoo.registry import register_data
 
 _log = logging.getLogger(__name__)
-_DOCUMENT = re.compile(r"(read[ _]?me|licen[cs]e|notes?|thumbs|desktop)([ _.-].*)?", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    r"(read[ _]?me|licen[cs]e|notes?)([ _-].*)?(\.txt|\.md)?|thumbs\.db|desktop\.ini", re.IGNORECASE
+)
+#: Likely to be recordings, so that skipping them could lose part of a class.
+_UNREADABLE = (".xls", ".xlsx", ".tdms", ".h5", ".hdf5", ".npz", ".uff", ".unv", ".gz", ".flac")
 
 
 @register_data("recordings")
@@ -54,6 +58,12 @@ class Recordings(VibrationData):
 
 def _class_folders(root: Path, files: list[Path]) -> list[Recording]:
     nested = [path for path in files if path.parent != root and _is_recording(path)]
+    for path in files:
+        if path.parent != root and path.suffix.lower() in _UNREADABLE:
+            raise UserError(
+                f"{path} has no readable format. Save it as one of {', '.join(SUFFIXES)}, "
+                "or move it out of the class folders."
+            )
     if not nested:
         raise UserError(
             f"'{root}' has no subfolders with recordings ({', '.join(SUFFIXES)}). Put each class's "

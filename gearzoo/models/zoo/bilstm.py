@@ -30,12 +30,12 @@ class BiLSTM(Classifier):
     """A learned filter bank that shortens the sequence, then a bidirectional LSTM."""
 
     source = "Graves and Schmidhuber, Neural Networks 18, 2005"
-    recipe = Recipe(epochs=15, lr=5e-3, cuda_graph=True)
+    recipe = Recipe(epochs=15, lr=1e-2, cuda_graph=True)
 
     def __init__(
         self,
         spec: DataSpec,
-        width: Count = 48,
+        width: Count = 96,
         layers: Count = 1,
         pool: Count = 4,
         scaling: Scaling = "training",

@@ -51,7 +51,7 @@ class InceptionTime(Classifier):
     """A strided stem, then Inception modules with a shortcut over every three."""
 
     source = "Ismail Fawaz et al., Data Mining and Knowledge Discovery 34, 2020"
-    recipe = Recipe(epochs=12, lr=5e-3, mixed_precision=True, cuda_graph=True)
+    recipe = Recipe(epochs=12, lr=1e-2, mixed_precision=True, cuda_graph=True)
 
     def __init__(
         self,

@@ -20,13 +20,13 @@ class WaveletMultiLabelCNN(Classifier):
     """A CNN on wavelet packets with one output per component fault."""
 
     source = "usual form; compared in Energies 16(10):4164, 2023"
-    recipe = Recipe(epochs=15, lr=5e-3, mixed_precision=True, cuda_graph=True)
+    recipe = Recipe(epochs=15, lr=1e-2, mixed_precision=True, cuda_graph=True)
 
     #: `(classes, outputs)`: which outputs are on in each class.
     patterns: Tensor
 
     def __init__(
-        self, spec: DataSpec, wavelet: str = "db8", level: Count = 4, width: Count = 64
+        self, spec: DataSpec, wavelet: str = "db8", level: Count = 5, width: Count = 64
     ) -> None:
         import pywt
 

@@ -34,14 +34,14 @@ class ResNet1D(Classifier):
     """Stages of basic residual blocks, then a global average."""
 
     source = "He et al., CVPR 2016"
-    recipe = Recipe(epochs=15, lr=5e-3, mixed_precision=True, cuda_graph=True)
+    recipe = Recipe(epochs=15, lr=3e-3, mixed_precision=True, cuda_graph=True)
 
     def __init__(
         self,
         spec: DataSpec,
         width: Count = 32,
         blocks: Counts = (1, 1, 1, 1),
-        stem_stride: Count = 8,
+        stem_stride: Count = 16,
         scaling: Scaling = "training",
     ) -> None:
         super().__init__(spec, scaling)

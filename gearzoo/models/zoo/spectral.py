@@ -21,7 +21,7 @@ class SpectrumCNN(Classifier):
     """A three-layer CNN on the log spectrum."""
 
     source = _SOURCE
-    recipe = Recipe(epochs=15, label_smoothing=0.1, mixed_precision=True, cuda_graph=True)
+    recipe = Recipe(epochs=15, lr=1e-2, label_smoothing=0.1, mixed_precision=True, cuda_graph=True)
 
     def __init__(
         self, spec: DataSpec, segment: Count = 1024, width: Count = 32, dropout: Fraction = 0.3
@@ -50,10 +50,10 @@ class FeatureNetwork(Classifier):
     """A fully connected network on band powers and spectral descriptors."""
 
     source = _SOURCE
-    recipe = Recipe(epochs=20, label_smoothing=0.1, cuda_graph=True)
+    recipe = Recipe(epochs=20, lr=1e-2, label_smoothing=0.1, cuda_graph=True)
 
     def __init__(
-        self, spec: DataSpec, bands: Count = 256, hidden: Count = 256, dropout: Fraction = 0.2
+        self, spec: DataSpec, bands: Count = 512, hidden: Count = 256, dropout: Fraction = 0.2
     ) -> None:
         super().__init__(spec)
         features = SpectralFeatures(spec.window, bands)
@@ -78,7 +78,7 @@ class FeatureSVM(Classifier):
     def __init__(
         self,
         spec: DataSpec,
-        bands: Count = 256,
+        bands: Count = 512,
         c: Positive = 10.0,
         gamma: Positive = 1.0,
         max_windows: Count = 20_000,
@@ -106,7 +106,7 @@ class SpectrumForest(Classifier):
         spec: DataSpec,
         segment: Count = 1024,
         trees: Count = 200,
-        tried_features: Positive = 1.0,
+        tried_features: Positive = 2.0,
         max_windows: Count = 20_000,
     ) -> None:
         super().__init__(spec)

@@ -19,10 +19,10 @@ class WDCNN(Classifier):
     """A wide strided convolution, then four narrow ones, each with batch norm and pooling."""
 
     source = "Zhang et al., Sensors 17(2):425, 2017"
-    recipe = Recipe(epochs=20, lr=5e-3, mixed_precision=True, cuda_graph=True)
+    recipe = Recipe(epochs=20, lr=1e-2, mixed_precision=True, cuda_graph=True)
 
     def __init__(
-        self, spec: DataSpec, width: Count = 16, hidden: Count = 100, scaling: Scaling = "training"
+        self, spec: DataSpec, width: Count = 32, hidden: Count = 100, scaling: Scaling = "training"
     ) -> None:
         super().__init__(spec, scaling)
         wide = 4 * width

@@ -1,0 +1,9 @@
+# The quickest way past 99.6 % at the ECA-CN paper's conditions: one short WDCNN fit on two threads.
+model: wdcnn
+data:
+  name: phm2009
+  channels: [0]
+recipe:
+  epochs: 6
+repeats: 1
+threads: 2

@@ -1,0 +1,132 @@
+"""Rewrite the tables in docs/ from the CSV files in docs/results.
+
+Usage: python scripts/results.py                  the tables only
+       python scripts/results.py data.root=DIR    first run every benchmark again (hours)
+"""
+
+import csv
+import re
+import shutil
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+from gearzoo.tables import interval, percent, to_markdown
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+#: Each benchmark's own settings. The comparison's ECA-CN row is the ablation's.
+BENCHMARKS = {
+    "eca_cn_ablation": [],
+    "eca_cn_paper_protocol": [],
+    "eca_cn_comparison": ["models=[fft_cnn,random_forest,svm,fnn,wt_mlcnn]", "repeats=5"],
+    "subcnn_phm2009": [],
+    "zoo": [],
+    "held_out_speed": [],
+    "held_out_load": [],
+    "speed_pairs": [],
+}
+#: Test accuracy in the ECA-CN paper, in %.
+PAPER = {
+    "eca_cn": "99.63 ± 0.22",
+    "eca_cn_relu": "99.29",
+    "cn_gelu": "98.51",
+    "fft_cnn": "99.33",
+    "random_forest": "97.24",
+    "svm": "92.83",
+    "fnn": "91.62",
+    "wt_mlcnn": "94.02 ± 0.75",
+}
+Row = dict[str, str]
+
+
+def read(*names: str) -> list[Row]:
+    texts = [(DOCS / "results" / f"{name}.csv").read_text(encoding="utf-8") for name in names]
+    return [row for text in texts for row in csv.DictReader(text.splitlines())]
+
+
+def accuracy_table(*names: str) -> list[Row]:
+    rows = sorted(read(*names), key=lambda row: -float(row["accuracy"]))
+    with_paper = any(row["model"] in PAPER for row in rows)
+    return [
+        {
+            "model": row["model"],
+            "seeds": row["seeds"],
+            "accuracy, %": f"{percent(float(row['accuracy']))} ± {percent(float(row['std']))}",
+            "95 % interval": interval([float(row["ci95_low"]), float(row["ci95_high"])]),
+            **({"paper, %": PAPER.get(row["model"], "")} if with_paper else {}),
+            "calibration error, %": percent(float(row["calibration_error"])),
+            "parameters": f"{float(row['parameters']):,.0f}",
+            "kB": f"{float(row['checkpoint_bytes']) / 1000:,.0f}",
+            "s a seed": f"{float(row['train_seconds']):.0f}",
+        }
+        for row in rows
+    ]
+
+
+def fold_table(name: str, *, each: bool = True) -> list[Row]:
+    by_model = defaultdict(list)
+    for row in read(name):
+        by_model[row["model"]].append(row)
+    table = []
+    for model, folds in by_model.items():
+        figures = [float(fold["accuracy"]) for fold in folds]
+        table.append(
+            {
+                "model": model,
+                "window": folds[0]["window"],
+                "channels": folds[0]["channels"].strip("[]"),
+                **{fold["holdout"]: percent(a) for fold, a in zip(folds, figures) if each},
+                "mean": percent(fmean(figures)),
+                "worst": percent(min(figures)),
+                "flagged unfamiliar": percent(fmean(float(fold["unfamiliar"]) for fold in folds)),
+            }
+        )
+    return table
+
+
+def speed_table(device: str, *names: str) -> list[Row]:
+    rows = [r for r in read("speed") if r["device"] == device and r["benchmark"] in names]
+    columns = ("what", "gearzoo, s", "reference, s", "times faster", "note")
+    return [{key: row[key] for key in columns if any(r[key] for r in rows)} for row in rows]
+
+
+def tables() -> dict[str, list[Row]]:
+    textbook = ("eca_cn", "cnn", "subcnn")
+    return {
+        "zoo": accuracy_table("eca_cn_ablation", "eca_cn_comparison", "zoo"),
+        "paper_protocol": accuracy_table("eca_cn_paper_protocol"),
+        "subcnn": accuracy_table("subcnn_phm2009"),
+        "held_out_speed": fold_table("held_out_speed"),
+        "held_out_load": fold_table("held_out_load"),
+        "speed_pairs": fold_table("speed_pairs", each=False),
+        "references": speed_table("cpu", *textbook, "minirocket", "overhead", "loading", "pruning"),
+        "scaling": speed_table("cpu", "commands", "jobs", "large"),
+        "gpu": speed_table("cuda", *textbook),
+    }
+
+
+def rendered(page: str) -> str:
+    """The page, with what stands between `<!-- table NAME -->` and `<!-- end -->` renewed."""
+    made = tables()
+    return re.sub(
+        r"(<!-- table (\w+) -->\n).*?(<!-- end -->)",
+        lambda found: found[1] + to_markdown(made[found[2]]) + found[3],
+        page,
+        flags=re.DOTALL,
+    )
+
+
+def main(settings: list[str]) -> None:
+    if settings:
+        import gearzoo
+
+        for name, own in BENCHMARKS.items():
+            output = gearzoo.benchmark(name, [*own, *settings])["output"]
+            shutil.copyfile(Path(output, "results.csv"), DOCS / "results" / f"{name}.csv")
+    for page in DOCS.glob("*.md"):
+        page.write_text(rendered(page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,166 @@
+"""gearzoo against what a user would do instead, side by side on the same cores."""
+
+import io
+import json
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+import torch
+from measuring import Row, Setup, row, seconds_of, timed
+
+import gearzoo
+from gearzoo.training.workers import keep_freed_memory
+
+HERE = Path(__file__).parent
+SEEDS = 10
+
+
+def paper_data(setup: Setup, window: int = 2048) -> Any:
+    return gearzoo.create_data("phm2009", root=setup.root, channels=[0], window=window)
+
+
+def prepare(setup: Setup, window: int) -> str:
+    """The same signals, windows and clusters, for references that do not import gearzoo."""
+    data = paper_data(setup, window)
+    arrays = {
+        split: np.stack(
+            [
+                data.corpus.offsets[w.recording] + w.start,
+                w.slack * (split == "train"),
+                data.labels(w),
+            ],
+            1,
+        )
+        for split, w in data.windows.items()
+    }
+    models = [gearzoo.create_model(name, data.spec) for name in ("eca_cn", "subcnn")]
+    for model in models:
+        model.fit_layers(data.fitting_loader())
+    fitted = {"level": models[0].scale.level[0, 0], "boundaries": models[1].router.boundaries}
+    path = setup.fresh() / "prepared.npz"
+    np.savez(path, signal=data.corpus.samples.T, window=window, **arrays, **fitted)
+    return str(path)
+
+
+def textbook(setup: Setup, model: str) -> Iterator[Row]:
+    window, epochs = (2048, setup.epochs or 5) if model == "eca_cn" else (3600, setup.epochs or 2)
+    arguments = [prepare(setup, window), model, str(SEEDS), str(epochs), setup.device]
+
+    def ours() -> dict[str, float]:
+        options = [f"model={model}", f"data.root={setup.root}", f"data.window={window}"]
+        length = [f"recipe.epochs={epochs}", f"recipe.patience={epochs}", f"repeats={SEEDS}"]
+        seconds, summary = setup.train("eca_cn_phm2009", *options, *length)
+        return {"seconds": seconds, "accuracy": summary["metrics"]["test/accuracy"]["mean"]}
+
+    def theirs() -> dict[str, float]:
+        seconds, printed = timed([sys.executable, str(HERE / "textbook.py"), *arguments])
+        return {"seconds": seconds, "accuracy": fmean(map(float, printed.split()))}
+
+    one, other = setup.alternate(ours, theirs)
+    what = f"Ten {model} seeds of {epochs} epochs, whole command, against textbook"
+    note = f"accuracy {one['accuracy']:.2%} against {other['accuracy']:.2%}"
+    yield row(what, one["seconds"], other["seconds"], note)
+
+
+def minirocket(setup: Setup) -> Iterator[Row]:
+    prepared = prepare(setup, 2048)
+    batches = [windows for windows, _ in paper_data(setup).test_dataloader()]
+    seeds = iter(range(setup.rounds))
+    keep_freed_memory()
+
+    def ours() -> dict[str, float]:
+        seconds, summary = setup.train(
+            "quick_phm2009", f"data.root={setup.root}", f"seed={next(seeds)}"
+        )
+        model = gearzoo.load_model(summary["output"])
+        with torch.inference_mode():
+            model.probabilities(batches[0])
+            predict = seconds_of(lambda: [model.probabilities(batch) for batch in batches])
+        accuracy = summary["metrics"]["test/accuracy"]["mean"]
+        return {"all": seconds, "fit": summary["train_seconds"], "accuracy": accuracy, **predict}
+
+    def theirs() -> dict[str, float]:
+        return json.loads(timed([setup.aeon_python, str(HERE / "minirocket.py"), prepared])[1])
+
+    one, other = setup.alternate(ours, theirs)
+    note = f"accuracy {one['accuracy']:.2%} against {other['accuracy']:.2%}"
+    yield row(
+        "quick_phm2009, whole command, against MiniRocket's fit", one["all"], other["fit"], note
+    )
+    yield row("quick_phm2009, training alone, against MiniRocket's fit", one["fit"], other["fit"])
+    count = sum(map(len, batches))
+    note = f"{count / one['seconds']:,.0f} against {count / other['predict']:,.0f} windows a second"
+    yield row(
+        f"Predicting {count} windows, against MiniRocket", one["seconds"], other["predict"], note
+    )
+
+
+def overhead(setup: Setup) -> Iterator[Row]:
+    epochs, data = 6, paper_data(setup)
+
+    def ours() -> dict[str, float]:
+        options = [f"data.root={setup.root}", "repeats=1", f"recipe.epochs={epochs}"]
+        output = setup.train("eca_cn_phm2009", *options)[1]["output"]
+        history = json.loads((output / "seed-0/history.json").read_text())
+        return {"seconds": median(epoch["seconds"] for epoch in history[1:])}
+
+    def bare() -> dict[str, float]:
+        keep_freed_memory()
+        torch.set_num_threads(1)
+        model = gearzoo.create_model("eca_cn", data.spec)
+        model.fit_layers(data.fitting_loader())
+        train, val = data.train_dataloader(), data.val_dataloader()
+        recipe = replace(model.recipe, epochs=epochs).optimizers(
+            model.parameters(), epochs * len(train)
+        )
+        times = []
+        for _ in range(epochs):
+            start = time.perf_counter()
+            model.train()
+            for batch in train:
+                recipe["optimizer"].zero_grad()
+                model.training_step(batch).backward()
+                recipe["optimizer"].step()
+                recipe["lr_scheduler"]["scheduler"].step()
+            with torch.inference_mode():
+                model.eval()
+                for batch in val:
+                    model.step(*batch)
+            times.append(time.perf_counter() - start)
+        return {"seconds": median(times[1:])}
+
+    threads = torch.get_num_threads()
+    one, other = (side["seconds"] for side in setup.alternate(ours, bare))
+    torch.set_num_threads(threads)
+    note = f"{one / other:.3f} times the bare loop's time"
+    yield row("One ECA-CN epoch with W&B on, against a bare loop", one, other, note)
+
+
+def loading(setup: Setup) -> Iterator[Row]:
+    texts = []
+    for recording in paper_data(setup).table:
+        texts.append(setup.fresh() / "recording.txt")
+        content = recording.path.read_bytes()
+        if zipfile.is_zipfile(recording.path):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                content = archive.read(archive.namelist()[0])
+        texts[-1].write_bytes(content)
+
+    def from_cache() -> float:
+        data = gearzoo.create_data("phm2009", root=setup.root)
+        data.describe()
+        return float(data.corpus.tensor().sum())  # Every sample is read.
+
+    from_cache()
+    one, other = setup.alternate(
+        lambda: seconds_of(from_cache), lambda: seconds_of(lambda: [np.loadtxt(t) for t in texts])
+    )
+    what = "Loading 36 PHM 2009 recordings from the cache, against numpy.loadtxt"
+    yield row(what, one["seconds"], other["seconds"])
