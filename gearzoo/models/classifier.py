@@ -1,6 +1,7 @@
 """The base class of every model."""
 
 import inspect
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -13,12 +14,12 @@ from torch.nn import functional
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 from gearzoo.errors import UserError
+from gearzoo.models.acceleration import GraphedStep, bfloat16, bfloat16_works
 from gearzoo.models.familiarity import Familiarity
-from gearzoo.models.graphs import GraphedStep
 from gearzoo.models.layers.fitted import Batches, FittedLayer, inputs_of
 from gearzoo.models.layers.scaling import Scaling, scaling_layer
 from gearzoo.models.metrics import class_weights, classification_metrics, fit_temperature
-from gearzoo.models.recipe import Recipe, has_fast_bfloat16
+from gearzoo.models.recipe import Recipe
 from gearzoo.options import plain, with_defaults
 from gearzoo.registry import MODELS, origin
 from gearzoo.spec import DataSpec
@@ -63,6 +64,7 @@ class Classifier(LightningModule):
         self._outputs: dict[str, list[tuple[Tensor, ...]]] = {"train": [], "val": [], "test": []}
         self._graph: GraphedStep | None = None
         self._replayed = False
+        self._in_bfloat16: bool | None = None
 
     # What an architecture may override.
 
@@ -181,6 +183,9 @@ class Classifier(LightningModule):
         return self.recipe.optimizers(parameters, int(steps) if steps < float("inf") else 0)
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
+        if self._in_bfloat16 is None:
+            wanted = self.recipe.mixed_precision
+            self._in_bfloat16 = wanted and bfloat16_works(self, self.step, *batch)
         if self._graph is None and self._can_graph():
             self._graph = GraphedStep(self, self._training_loss, *batch)
         self._replayed = bool(self._graph and self._graph.fits(batch[0]))
@@ -218,7 +223,7 @@ class Classifier(LightningModule):
         self._summarize("test")
 
     def teardown(self, stage: str) -> None:
-        self._graph = None
+        self._graph = self._in_bfloat16 = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["gearzoo"] = self.metadata()
@@ -226,10 +231,7 @@ class Classifier(LightningModule):
         checkpoint.pop("hyper_parameters", None)
 
     def _training_loss(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        if self.recipe.mixed_precision and has_fast_bfloat16(windows.device.type):
-            with torch.autocast(windows.device.type, torch.bfloat16, cache_enabled=False):
-                losses, scores = self.step(windows, labels)
-        else:
+        with bfloat16(windows.device) if self._in_bfloat16 else nullcontext():
             losses, scores = self.step(windows, labels)
         return losses.mean(), scores
 

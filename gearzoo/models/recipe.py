@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import torch
@@ -48,11 +47,3 @@ class Recipe:
             else torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
-
-
-@cache
-def has_fast_bfloat16(device_type: str) -> bool:
-    """Emulated bfloat16 is far slower than float32, so only the real thing counts."""
-    if device_type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device_type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
