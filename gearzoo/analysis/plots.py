@@ -71,10 +71,10 @@ def curves(histories: Sequence[Sequence[Row]]) -> Figure:
 
 
 def confusion(classes: Sequence[str], counts: Sequence[Sequence[int]]) -> Figure:
-    size = min(12.0, 2.5 + 0.4 * len(classes))
-    figure, (axis,) = _grid(1, 1, (size + 3.0, size))
+    size = min(12.0, 1.5 + 0.4 * len(classes))
+    figure, (axis,) = _grid(1, 1, (size + 3.5, size))
     shares = 100 * np.array(counts) / np.maximum(np.sum(counts, axis=1, keepdims=True), 1)
-    axis.imshow(shares, cmap="Blues", vmin=0, vmax=100)
+    axis.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (row, column), share in np.ndenumerate(shares):
         if share:
             colour = "white" if share > 55 else "black"
@@ -95,7 +95,7 @@ def embeddings(layers: Mapping[str, Array], labels: Array, classes: Sequence[str
             for label in range(len(classes))
         ]
         axis.set(title=name, xticks=[], yticks=[])
-        axis.spines[:].set_visible(False)
+        axis.spines[:].set(visible=True, color="#d5dbe1")
     names = [_wrap(name, 48) for name in classes]
     figure.legend(
         dots, names, loc="outside lower center", ncols=min(3, len(layers)), markerscale=2.5
@@ -122,7 +122,8 @@ def by_condition(accuracies: Mapping[str, Mapping[str, list[float]]]) -> Figure:
     tallest = max(map(len, accuracies.values()))
     figure, axes = _grid(len(accuracies), 2, (5.4, 1.2 + 0.3 * tallest))
     for axis, (condition, groups) in zip(axes, accuracies.items()):
-        _bars(axis, {name: statistic(v, 0, 1) for name, v in groups.items()}, "test accuracy, %")
+        order = sorted(groups, key=lambda name: (len(name), name))  # 900 comes before 1200.
+        _bars(axis, {name: statistic(groups[name], 0, 1) for name in order}, "test accuracy, %")
         axis.set_title(condition)
     return figure
 

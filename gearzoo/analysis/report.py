@@ -76,10 +76,12 @@ def report(folders: Iterable[str | Path] | str | Path, overrides: Overrides = ()
     page = Path(options.output or folders[0]).expanduser()
     page = page if page.suffix.lower() in (".html", ".htm") else page / "report.html"
     with plots.style():
-        sections = [_ranking(group) for group in compare.by_test_data(compare.rank(runs))]
+        ranking = compare.rank(runs)
+        sections = [_ranking(group) for group in compare.by_test_data(ranking)]
         notes = ["These runs' test data differ, so each table ranks its own."] * (len(sections) > 1)
         shown: set[tuple[str, str]] = set()
-        sections += [_details(run, location, shown) for run in runs]
+        by_name = {run.name: run for run in runs}
+        sections += [_details(by_name[row["name"]], location, shown) for row in ranking]
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
     html = templates.get_template("report.html.jinja").render(sections=sections, notes=notes)
     write_text(page, html)

@@ -63,7 +63,7 @@ def hold_out_recordings(
     if any(recording.split for recording in recordings):
         sides = [recording.split or "train" for recording in recordings]
         _assign(partition, recordings, sides, seed)
-        partition.description = "held-out recordings, as the dataset marks them"
+        partition.description = "held-out recordings: those marked test"
         return partition
     cut_classes = []
     for label, members in _shuffled_classes(recordings, seed).items():

@@ -92,6 +92,8 @@ class PHM2009(VibrationData):
         return [replace(row, signal=found[name.lower()]) for name, row in wanted.items()]
 
     def split(self) -> tuple[dict[Split, Windows], str]:
+        if self.protocol == "recording":
+            return super().split()[0], "held-out recordings: repeat 2"
         if self.protocol != "paper":
             return super().split()
         spans: dict[Split | None, list[Span]] = {"train": [], "test": []}
