@@ -15,16 +15,21 @@ from statistics import fmean
 from gearzoo.tables import interval, percent, to_markdown
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-#: Each benchmark's own settings. The comparison's ECA-CN row is the ablation's.
+#: For each CSV file, its benchmark and that benchmark's settings.
 BENCHMARKS = {
-    "eca_cn_ablation": [],
-    "eca_cn_paper_protocol": [],
-    "eca_cn_comparison": ["models=[fft_cnn,random_forest,svm,fnn,wt_mlcnn]", "repeats=5"],
-    "subcnn_phm2009": [],
-    "zoo": [],
-    "held_out_speed": [],
-    "held_out_load": [],
-    "speed_pairs": [],
+    "eca_cn_ablation": ["eca_cn_ablation"],
+    "eca_cn_paper_protocol": ["eca_cn_paper_protocol"],
+    "eca_cn_comparison": [
+        "eca_cn_comparison",
+        "models=[random_forest,fft_cnn,svm,fnn,wt_mlcnn]",
+        "repeats=4",
+    ],
+    "subcnn_phm2009": ["subcnn_phm2009"],
+    "gearnet": ["zoo", "models=[gearnet]"],
+    "standards": ["zoo", "models=[wdcnn,resnet1d,bilstm,inception_time]", "repeats=4"],
+    "held_out_speed": ["held_out_speed"],
+    "held_out_load": ["held_out_load"],
+    "speed_pairs": ["speed_pairs"],
 }
 #: Test accuracy in the ECA-CN paper, in %.
 PAPER = {
@@ -94,14 +99,14 @@ def speed_table(device: str, *names: str) -> list[Row]:
 def tables() -> dict[str, list[Row]]:
     textbook = ("eca_cn", "cnn", "subcnn")
     return {
-        "zoo": accuracy_table("eca_cn_ablation", "eca_cn_comparison", "zoo"),
+        "zoo": accuracy_table("eca_cn_ablation", "eca_cn_comparison", "gearnet", "standards"),
         "paper_protocol": accuracy_table("eca_cn_paper_protocol"),
         "subcnn": accuracy_table("subcnn_phm2009"),
         "held_out_speed": fold_table("held_out_speed"),
         "held_out_load": fold_table("held_out_load"),
         "speed_pairs": fold_table("speed_pairs", each=False),
         "references": speed_table("cpu", *textbook, "minirocket", "overhead", "loading", "pruning"),
-        "scaling": speed_table("cpu", "commands", "jobs", "large"),
+        "scaling": speed_table("cpu", "main", "commands", "jobs", "large"),
         "gpu": speed_table("cuda", *textbook),
     }
 
@@ -121,8 +126,8 @@ def main(settings: list[str]) -> None:
     if settings:
         import gearzoo
 
-        for name, own in BENCHMARKS.items():
-            output = gearzoo.benchmark(name, [*own, *settings])["output"]
+        for name, (benchmark, *own) in BENCHMARKS.items():
+            output = gearzoo.benchmark(benchmark, [*own, *settings])["output"]
             shutil.copyfile(Path(output, "results.csv"), DOCS / "results" / f"{name}.csv")
     for page in DOCS.glob("*.md"):
         page.write_text(rendered(page.read_text(encoding="utf-8")), encoding="utf-8")

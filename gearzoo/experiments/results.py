@@ -60,7 +60,7 @@ def readable(row: Tree) -> Tree:
         "accuracy": percent(row["accuracy"]),
         "std": percent(row["std"]),
         "95 % interval": interval(bounds),
-        "parameters": row["parameters"] and round(row["parameters"]),
+        "parameters": None if row["parameters"] is None else round(row["parameters"]),
         "seconds a seed": row["train_seconds"] and round(row["train_seconds"], 1),
     }
 

@@ -2,7 +2,8 @@
 
 import inspect
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import torch
@@ -15,6 +16,7 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 
 from gearzoo.errors import UserError
 from gearzoo.models.acceleration import GraphedStep, bfloat16, bfloat16_works
+from gearzoo.models.construction import construct
 from gearzoo.models.familiarity import Familiarity
 from gearzoo.models.layers.fitted import Batches, FittedLayer, inputs_of
 from gearzoo.models.layers.scaling import Scaling, scaling_layer
@@ -25,7 +27,6 @@ from gearzoo.registry import MODELS, origin
 from gearzoo.spec import DataSpec
 
 CHECKPOINT_FORMAT = 1
-_LONGEST_TRIAL_WINDOW = 2**16
 Batch = tuple[Tensor, Tensor]
 
 
@@ -93,7 +94,7 @@ class Classifier(LightningModule):
         return self.calibrated(self(windows))
 
     def calibrated(self, scores: Tensor) -> Tensor:
-        return (scores / self.temperature).softmax(-1)
+        return (scores / self.temperature.to(scores.device)).softmax(-1)
 
     def checked(self, windows: Tensor) -> Tensor:
         expected = (self.spec.channels, self.spec.window)
@@ -112,35 +113,7 @@ class Classifier(LightningModule):
     @classmethod
     def build(cls, spec: DataSpec, **options: Any) -> Self:
         """Construct and try the model, and say so plainly if the window is too short for it."""
-
-        def attempt(window: int) -> Self | Exception:
-            try:
-                model = cls(replace(spec, window=window), **options).eval()
-                with torch.no_grad():
-                    model(torch.zeros(2, spec.channels, window))
-            except UserError:
-                raise
-            except (RuntimeError, ValueError, ZeroDivisionError) as error:
-                return error
-            return model.train()
-
-        outcome = attempt(spec.window)
-        if not isinstance(outcome, Exception):
-            return outcome
-        fails, works = spec.window, 1 << spec.window.bit_length()
-        while isinstance(attempt(works), Exception):
-            if works >= _LONGEST_TRIAL_WINDOW:
-                raise outcome
-            fails, works = works, 2 * works
-        while works - fails > 1:
-            middle = (fails + works) // 2
-            fails, works = (
-                (middle, works) if isinstance(attempt(middle), Exception) else (fails, middle)
-            )
-        raise UserError(
-            f"A window of {spec.window} samples is too short for "
-            f"'{MODELS.name_of(cls) or cls.__name__}'. Set data.window to at least {works}."
-        )
+        return construct(MODELS.name_of(cls) or cls.__name__, partial(cls, **options), spec)
 
     @torch.no_grad()
     def fit_layers(self, batches: Batches) -> None:
@@ -258,7 +231,7 @@ class Classifier(LightningModule):
         losses, scores, labels = (column.cpu() for column in columns)
         if split == "val" and self.trainer.state.fn == TrainerFn.FITTING:
             self.temperature.fill_(fit_temperature(scores, labels))
-        probabilities = (scores / float(self.temperature)).softmax(-1)
+        probabilities = self.calibrated(scores)
         metrics = classification_metrics(probabilities, labels, self.spec, detailed=split == "test")
         # Classes weigh alike, so that early stopping cannot gain by ignoring a small one.
         metrics["loss"] = float((losses * class_weights(labels)).sum())

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gearzoo.models.layers.fitted import Batches, FittedLayer, collect, first
 from gearzoo.models.layers.scaling import centre
-from gearzoo.models.layers.transforms import Frames
+from gearzoo.models.layers.transforms import Frames, band_means
 
 _SAMPLE_WINDOWS, _SAMPLE_VALUES = 1024, 2**23
 _SEGMENT, _BANDS = 256, 16
@@ -53,7 +53,7 @@ class Familiarity(FittedLayer):
 
     def _features(self, windows: Tensor) -> Tensor:
         power = self.frames.power(centre(windows)).mean(-2)
-        bands = torch.cat([power[..., :1], power], -1).unflatten(-1, (self.bands, -1)).mean(-1)
+        bands = band_means(power, self.bands)
         return torch.log(bands.clamp(1e-30, 1e30)).flatten(1)
 
     def _distance(self, features: Tensor) -> Tensor:

@@ -187,7 +187,7 @@ def _test(job: Job, data: VibrationData) -> None:
     with atomic(job.folder.predictions) as partial:
         np.savez(
             partial,
-            probabilities=(scored.scores / float(model.temperature)).softmax(-1).numpy(),
+            probabilities=model.calibrated(scored.scores).numpy(),
             labels=scored.labels.numpy(),
             recording=windows.recording,
             start=windows.start,

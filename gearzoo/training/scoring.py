@@ -22,7 +22,7 @@ class Scored:
     def metrics(self, model: Classifier, split: str) -> dict[str, float]:
         if not (self.scores.isfinite().all() and self.losses.isfinite().all()):
             raise FloatingPointError(f"the model gives NaN or infinity on the {split} split")
-        probabilities = (self.scores / float(model.temperature)).softmax(-1)
+        probabilities = model.calibrated(self.scores)
         metrics = classification_metrics(probabilities, self.labels, model.spec, detailed=True)
         metrics["loss"] = float((self.losses * class_weights(self.labels)).sum())
         metrics["unfamiliar"] = float(self.unfamiliar.float().mean())

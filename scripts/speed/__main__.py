@@ -23,6 +23,7 @@ BENCHMARKS = {
     "overhead": references.overhead,
     "loading": references.loading,
     "pruning": scaling.pruning,
+    "main": scaling.main_job,
     "commands": scaling.commands,
     "jobs": scaling.trivial_jobs,
     "large": scaling.large_data,
@@ -47,7 +48,7 @@ def main() -> None:
         setup = Setup(**options, scratch=Path(scratch))
         for name in names:
             key = {"benchmark": name, "device": setup.device}
-            rounds = 1 if name in ("pruning", "commands", "jobs", "large") else setup.rounds
+            rounds = 1 if BENCHMARKS[name] in vars(scaling).values() else setup.rounds
             rows = [key | found | {"rounds": rounds} for found in BENCHMARKS[name](setup)]
             print(to_csv(rows), flush=True)
             stored = csv.DictReader(path.read_text().splitlines()) if path.exists() else []

@@ -25,6 +25,13 @@ class Trivial(gearzoo.Classifier):
 """
 
 
+def main_job(setup: Setup) -> Iterator[Row]:
+    settings = [f"data.root={setup.root}", f"output={setup.fresh()}", "wandb.mode=offline"]
+    seconds, memory = watched(gearzoo("train", "eca_cn_phm2009", *settings))
+    note = f"at most {max(memory):.0f} MB private, all processes together"
+    yield row("gearzoo train eca_cn_phm2009: ten seeds", seconds, note=note)
+
+
 def commands(setup: Setup) -> Iterator[Row]:
     (help_time,) = setup.alternate(lambda: {"seconds": timed(gearzoo("--help"))[0]})
     yield row("gearzoo --help", help_time["seconds"])

@@ -1,6 +1,6 @@
 """Layers that any model can use. All of them export to ONNX."""
 
-from gearzoo.models.layers.conv import GlobalAverage, Stem, conv, conv_block, max_pool
+from gearzoo.models.layers.conv import GlobalAverage, Residual, Stem, conv, conv_block, max_pool
 from gearzoo.models.layers.fitted import FittedLayer
 from gearzoo.models.layers.scaling import MinMax, Standardize, TrainingScale, UnitLevel
 from gearzoo.models.layers.transforms import STFT, Envelope, SpectralFeatures, Spectrum, Wavelet
@@ -11,6 +11,7 @@ __all__ = [
     "FittedLayer",
     "GlobalAverage",
     "MinMax",
+    "Residual",
     "SpectralFeatures",
     "Spectrum",
     "Standardize",

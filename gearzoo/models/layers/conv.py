@@ -59,6 +59,16 @@ class ShortConv(nn.Module):
         return output.permute(0, 3, 1, 2)
 
 
+class Residual(nn.Module):
+    def __init__(self, body: nn.Module, shortcut: nn.Module) -> None:
+        super().__init__()
+        self.body, self.shortcut = body, shortcut
+
+    def forward(self, features: Tensor) -> Tensor:
+        total: Tensor = self.body(features) + self.shortcut(features)
+        return total.relu()
+
+
 class GlobalAverage(nn.Module):
     """The mean over time: `(batch, channels)`."""
 

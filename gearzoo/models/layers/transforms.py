@@ -40,6 +40,12 @@ class Frames(nn.Module):
         return torch.addcmul(real * real, imaginary, imaginary)
 
 
+def band_means(power: Tensor, bands: int) -> Tensor:
+    """Mean power in equal bands. The lowest bin stands in for the constant one too."""
+    padded: Tensor = torch.cat([power[..., :1], power], -1).unflatten(-1, (bands, -1))
+    return padded.mean(-1)
+
+
 class Spectrum(nn.Module):
     """Log power by frequency, `(batch, channels, bins)`, averaged over overlapping segments."""
 
@@ -75,7 +81,7 @@ class SpectralFeatures(nn.Module):
 
     def forward(self, windows: Tensor) -> Tensor:
         power = self.frames.power(windows).mean(-2) + POWER_FLOOR
-        bands = torch.cat([power[..., :1], power], -1).unflatten(-1, (self.bands, -1)).mean(-1)
+        bands = band_means(power, self.bands)
         frequency = torch.arange(1, power.shape[-1] + 1, device=power.device) / power.shape[-1]
         share = power / power.sum(-1, keepdim=True)
         centroid = (share * frequency).sum(-1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gearzoo.models.classifier import Classifier
-from gearzoo.models.layers import GlobalAverage, conv, conv_block
+from gearzoo.models.layers import GlobalAverage, Residual, conv, conv_block
 from gearzoo.models.layers.scaling import Scaling
 from gearzoo.models.recipe import Recipe
 from gearzoo.options import Count, Counts
@@ -33,19 +33,6 @@ class InceptionModule(nn.Module):
         return joined.relu()
 
 
-class InceptionBlock(nn.Module):
-    """Three modules under one shortcut."""
-
-    def __init__(self, channels: int, filters: int, kernels: tuple[int, ...]) -> None:
-        super().__init__()
-        self.body = nn.Sequential(*(InceptionModule(channels, filters, kernels) for _ in range(3)))
-        self.shortcut = conv_block(channels, channels, 1, 1, nn.Identity)
-
-    def forward(self, features: Tensor) -> Tensor:
-        total: Tensor = self.body(features) + self.shortcut(features)
-        return total.relu()
-
-
 @register_model("inception_time")
 class InceptionTime(Classifier):
     """A strided stem, then Inception modules with a shortcut over every three."""
@@ -68,6 +55,8 @@ class InceptionTime(Classifier):
             stride=conv_block(channels, channels, 3, 2),
         )
         for block in range(1, blocks + 1):
-            layers[f"block{block}"] = InceptionBlock(channels, width, kernels)
+            body = nn.Sequential(*(InceptionModule(channels, width, kernels) for _ in range(3)))
+            shortcut = conv_block(channels, channels, 1, 1, nn.Identity)
+            layers[f"block{block}"] = Residual(body, shortcut)
         layers |= {"average": GlobalAverage(), "head": nn.Linear(channels, spec.num_classes)}
         self.net = nn.Sequential(layers)

@@ -2,10 +2,10 @@
 
 from collections import OrderedDict
 
-from torch import Tensor, nn
+from torch import nn
 
 from gearzoo.models.classifier import Classifier
-from gearzoo.models.layers import GlobalAverage, conv_block, max_pool
+from gearzoo.models.layers import GlobalAverage, Residual, conv_block, max_pool
 from gearzoo.models.layers.scaling import Scaling
 from gearzoo.models.recipe import Recipe
 from gearzoo.options import Count, Counts
@@ -13,20 +13,14 @@ from gearzoo.registry import register_model
 from gearzoo.spec import DataSpec
 
 
-class ResidualBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(
-            conv_block(inputs, outputs, 3, stride), conv_block(outputs, outputs, 3, 1, nn.Identity)
-        )
-        same = inputs == outputs and stride == 1
-        self.shortcut = (
-            nn.Identity() if same else conv_block(inputs, outputs, 1, stride, nn.Identity)
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        total: Tensor = self.body(features) + self.shortcut(features)
-        return total.relu()
+def basic_block(inputs: int, outputs: int, stride: int) -> Residual:
+    body = nn.Sequential(
+        conv_block(inputs, outputs, 3, stride), conv_block(outputs, outputs, 3, 1, nn.Identity)
+    )
+    same = inputs == outputs and stride == 1
+    return Residual(
+        body, nn.Identity() if same else conv_block(inputs, outputs, 1, stride, nn.Identity)
+    )
 
 
 @register_model("resnet1d")
@@ -51,8 +45,8 @@ class ResNet1D(Classifier):
         for stage, count in enumerate(blocks):
             outputs = width * (stage + 1)
             layers[f"stage{stage + 1}"] = nn.Sequential(
-                ResidualBlock(inputs, outputs, 2 if stage else 1),
-                *(ResidualBlock(outputs, outputs, 1) for _ in range(count - 1)),
+                basic_block(inputs, outputs, 2 if stage else 1),
+                *(basic_block(outputs, outputs, 1) for _ in range(count - 1)),
             )
             inputs = outputs
         layers |= {"average": GlobalAverage(), "head": nn.Linear(inputs, spec.num_classes)}
