@@ -68,12 +68,12 @@ def trivial_jobs(setup: Setup) -> Iterator[Row]:
     plugin.write_text(TRIVIAL_MODEL)
     settings = ["model=trivial", f"plugins=[{plugin}]", "recipe.epochs=1", "wandb.mode=offline"]
     settings += ["data=simulated", "data.seconds=0.02", "data.window=64", "data.stride=999"]
-    for count in (100, 1000):
-        options = [f"repeats={count}", f"output={setup.fresh()}"]
-        seconds, memory = watched(gearzoo("train", *settings, *options))
-        quarter, late = memory[len(memory) // 4], memory[len(memory) * 9 // 10]
-        note = f"{seconds / count:.3f} s each; {quarter:.0f} MB early on, {late:.0f} MB late"
-        yield row(f"{count:,} trivial jobs, W&B on", seconds, note=note)
+    seconds, memory = watched(
+        gearzoo("train", *settings, "repeats=1000", f"output={setup.fresh()}")
+    )
+    early, late = memory[len(memory) // 4], memory[len(memory) * 9 // 10]
+    note = f"{seconds / 1000:.3f} s each; {early:.0f} MB early on, {late:.0f} MB late"
+    yield row("1,000 trivial jobs, W&B on", seconds, note=note)
 
 
 def large_data(setup: Setup) -> Iterator[Row]:

@@ -75,8 +75,11 @@ class ClassCapsules(nn.Module):
         self.weight = nn.Parameter(0.05 * torch.randn(classes, size, dimension, capsules))
 
     def forward(self, capsules: Tensor) -> Tensor:
+        weight = self.weight.flatten(2)
+        if capsules.is_cpu and torch.is_autocast_enabled("cpu"):
+            # Cast once for the products, which memory limits on a CPU. Squashing stays exact.
+            weight, capsules = (t.to(torch.get_autocast_dtype("cpu")) for t in (weight, capsules))
         with torch.autocast(capsules.device.type, enabled=False):
-            weight = self.weight.flatten(2)
             if self.iterations == 1:
                 return self._evenly(weight, capsules).transpose(0, 1)
             # Gradients pass through the last iteration only.
@@ -87,7 +90,9 @@ class ClassCapsules(nn.Module):
         earlier = self._evenly(weight, capsules)
         coupling: Tensor
         for iteration in range(1, self.iterations):
-            wishes = (earlier @ weight).unflatten(-1, capsules.shape[1:])
+            wishes = (earlier.to(weight.dtype).contiguous() @ weight).unflatten(
+                -1, capsules.shape[1:]
+            )
             logits = wishes[:, :, 0] * capsules[:, 0]
             for dimension in range(1, capsules.shape[1]):  # Summed in place, to stay in the cache.
                 logits.addcmul_(wishes[:, :, dimension], capsules[:, dimension])
@@ -96,14 +101,14 @@ class ClassCapsules(nn.Module):
                 earlier = earlier + self._outputs(weight, capsules, coupling)
         return coupling
 
-    @staticmethod
-    def _evenly(weight: Tensor, capsules: Tensor) -> Tensor:
-        sums = functional.linear(capsules.flatten(1), weight.flatten(0, 1)) / len(weight)
+    def _evenly(self, weight: Tensor, capsules: Tensor) -> Tensor:
+        sums = functional.linear(capsules.flatten(1), weight.flatten(0, 1))
+        sums = sums.to(self.weight.dtype) / len(weight)
         return squash(sums.view(-1, *weight.shape[:2]).transpose(0, 1))
 
-    @staticmethod
-    def _outputs(weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
-        return squash((coupling.unsqueeze(2) * capsules).flatten(2) @ weight.transpose(1, 2))
+    def _outputs(self, weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
+        sums = (coupling.unsqueeze(2) * capsules).flatten(2) @ weight.transpose(1, 2)
+        return squash(sums.to(self.weight.dtype))
 
 
 class Lengths(nn.Module):
