@@ -96,7 +96,8 @@ def test_a_mistake_is_refused_before_any_work(mistake, hint):
 
 @pytest.mark.parametrize("name", config.shipped("experiment"))
 def test_shipped_experiments_resolve(name):
-    assert resolved(experiment=name)["repeats"] >= 3
+    dataset = resolved(experiment=name)["data"]["name"]
+    assert dataset == "simulated" if name == "demo" else name.endswith(dataset)
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))

@@ -67,8 +67,8 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-        if isinstance(checkpoint["gearzoo"]["format"], int):
-            return dict(checkpoint)
+        if isinstance(checkpoint, dict) and isinstance(checkpoint["gearzoo"]["format"], int):
+            return checkpoint
     except Exception as error:  # Arbitrary bytes fail to unpickle in arbitrary ways.
         raise foreign from error
     raise foreign
