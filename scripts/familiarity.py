@@ -9,7 +9,7 @@ import torch
 
 from gearzoo import config
 from gearzoo.models.familiarity import Familiarity
-from gearzoo.training.run import open_data
+from gearzoo.training.building import open_data
 from gearzoo.training.settings import resolve
 
 

@@ -23,7 +23,7 @@ from gearzoo.options import check_options
 from gearzoo.registry import load_plugins
 from gearzoo.tables import Rows, interval, percent
 from gearzoo.training import settings
-from gearzoo.training.run import open_data
+from gearzoo.training.building import open_data
 from gearzoo.training.statistics import is_fraction
 from gearzoo.training.tracking import Tracker
 

@@ -14,8 +14,9 @@ from gearzoo.files import digest, write_text
 from gearzoo.options import Typed, literal, plain
 from gearzoo.tables import to_csv, to_markdown
 from gearzoo.training import settings
+from gearzoo.training.building import open_data
 from gearzoo.training.folder import claim
-from gearzoo.training.run import Run, open_data
+from gearzoo.training.run import Run
 from gearzoo.training.runner import Runner
 from gearzoo.training.wandb_session import table
 

@@ -17,9 +17,10 @@ from gearzoo.files import digest, read_json, write_text
 from gearzoo.options import options_of, plain
 from gearzoo.tables import to_csv
 from gearzoo.training import settings
+from gearzoo.training.building import open_data
 from gearzoo.training.folder import RunFolder, claim
 from gearzoo.training.progress import say
-from gearzoo.training.run import Run, identity, open_data
+from gearzoo.training.run import Run, identity
 from gearzoo.training.runner import Runner
 from gearzoo.training.wandb_session import table
 

@@ -15,10 +15,9 @@ from gearzoo.config import Overrides
 from gearzoo.errors import UserError
 from gearzoo.models.checkpoint import load_model, save_model
 from gearzoo.models.classifier import Classifier
-from gearzoo.models.recipe import Recipe
-from gearzoo.registry import create_model
 from gearzoo.spec import DataSpec
 from gearzoo.training import settings
+from gearzoo.training.building import build_model
 from gearzoo.training.recorder import reseed
 
 _SPEC = DataSpec(channels=2, window=2048, classes=("low", "middle", "high"), sample_rate=20_000)
@@ -74,9 +73,8 @@ class _Contract:
         self.trained: Classifier | None = None
 
     def build(self, spec: DataSpec) -> Classifier:
-        name, options = self.config["model"]["name"], settings.options(self.config, "model")
-        model: Classifier = create_model(name, spec, **options)
-        model.recipe = replace(Recipe(**self.config["recipe"]), schedule="constant")
+        model = build_model(self.config, spec)
+        model.recipe = replace(model.recipe, schedule="constant")
         return model
 
     @torch.no_grad()

@@ -19,11 +19,10 @@ from gearzoo.config import Tree
 from gearzoo.data.module import VibrationData
 from gearzoo.files import atomic, remove_partials, write_json, write_text
 from gearzoo.models.checkpoint import load_model, save_model
-from gearzoo.models.classifier import Classifier
 from gearzoo.models.metrics import fit_temperature
-from gearzoo.models.recipe import Recipe
-from gearzoo.registry import DATA, MODELS, create_data, create_model, plugin_modules
+from gearzoo.registry import DATA, MODELS, plugin_modules
 from gearzoo.training import settings, workers
+from gearzoo.training.building import build_model, open_data
 from gearzoo.training.callbacks import EarlyStopping
 from gearzoo.training.folder import RunFolder, SeedFolder
 from gearzoo.training.recorder import PrunedError, Recorder, reseed
@@ -85,9 +84,7 @@ def _prepare(job: Job) -> VibrationData:
     model_class, data_class = cloudpickle.loads(job.classes)
     MODELS.adopt(job.config["model"]["name"], model_class)
     DATA.adopt(job.config["data"]["name"], data_class)
-    data: VibrationData = create_data(
-        job.config["data"]["name"], **settings.options(job.config, "data")
-    )
+    data = open_data(job.config)
     if data.describe()["fingerprint"] != job.fingerprint:
         raise RuntimeError("the data is not what the run began with: it changed, or is not seeded")
     return data
@@ -104,10 +101,7 @@ def _train(job: Job, data: VibrationData) -> None:
 def _fit(job: Job, data: VibrationData) -> None:
     config, folder, started = job.config, job.folder, time.perf_counter()
     reseed(job.seed, 0)
-    model: Classifier = create_model(
-        config["model"]["name"], data.spec, **settings.options(config, "model")
-    )
-    model.recipe = Recipe(**config["recipe"])
+    model = build_model(config, data.spec)
     model.provenance = {
         "seed": job.seed,
         "data": config["data"],

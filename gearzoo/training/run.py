@@ -14,11 +14,11 @@ import numpy as np
 import torch
 
 from gearzoo.config import Tree, read_yaml, write_yaml
-from gearzoo.data.module import VibrationData
 from gearzoo.errors import UserError
 from gearzoo.files import atomic, digest, write_json
-from gearzoo.registry import DATA, MODELS, code_digest, create_data, create_model
+from gearzoo.registry import DATA, MODELS, code_digest
 from gearzoo.training import settings
+from gearzoo.training.building import build_model, open_data
 from gearzoo.training.folder import FORMAT, Row, RunFolder, claim
 from gearzoo.training.job import Job, pack_classes
 from gearzoo.training.statistics import summarize
@@ -51,15 +51,6 @@ def identity(config: Tree) -> Tree:
     return {**kept, "data": data, "plugin_code": code}
 
 
-def open_data(config: Tree) -> VibrationData:
-    data = create_data(config["data"]["name"], **settings.options(config, "data"))
-    if not isinstance(data, VibrationData):
-        raise UserError(
-            f"The dataset '{config['data']['name']}' must subclass gearzoo.VibrationData."
-        )
-    return data
-
-
 @dataclass(eq=False)
 class Run:
     """Creating one checks the data and the model, and writes nothing."""
@@ -79,8 +70,7 @@ class Run:
         data = open_data(self.config)
         self.data = data.describe()
         with torch.random.fork_rng([]):
-            model = self.config["model"]["name"]
-            create_model(model, data.spec, **settings.options(self.config, "model"))
+            build_model(self.config, data.spec)
         self.identity = identity(self.config) | {"data_fingerprint": self.data["fingerprint"]}
         default = self.parent / f"{self.name}-{digest(self.identity)[:8]}"
         self.config = self.config | {"output": settings.absolute(self.config["output"] or default)}

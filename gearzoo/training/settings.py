@@ -129,11 +129,6 @@ def section(tree: Tree, name: str) -> Tree:
     return dict(value)
 
 
-def options(config: Tree, name: str) -> Tree:
-    """The constructor's arguments in a resolved `model` or `data` section."""
-    return {key: value for key, value in config[name].items() if key != "name"}
-
-
 def absolute(path: str | Path) -> str:
     return str(Path(path).expanduser().resolve())
 
