@@ -4,46 +4,59 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gearzoo.analysis.compare import compare as compare
+    from gearzoo.analysis.report import report as report
+    from gearzoo.config.recipe import Recipe as Recipe
+    from gearzoo.core.errors import UserError as UserError
+    from gearzoo.core.registry import list_models as list_models
+    from gearzoo.core.registry import register_callback as register_callback
+    from gearzoo.core.registry import register_data as register_data
+    from gearzoo.core.registry import register_logger as register_logger
+    from gearzoo.core.registry import register_model as register_model
+    from gearzoo.core.spec import DataSpec as DataSpec
+    from gearzoo.data.factory import create_data as create_data
     from gearzoo.data.module import VibrationData as VibrationData
     from gearzoo.data.recording import Recording as Recording
-    from gearzoo.errors import UserError as UserError
+    from gearzoo.experiments.benchmark import benchmark as benchmark
+    from gearzoo.experiments.sweep import sweep as sweep
+    from gearzoo.inference.evaluate import evaluate as evaluate
+    from gearzoo.inference.export import export as export
+    from gearzoo.inference.inspection import inspect as inspect
+    from gearzoo.inference.predict import predict as predict
     from gearzoo.models.checkpoint import load_model as load_model
     from gearzoo.models.classifier import Classifier as Classifier
-    from gearzoo.models.recipe import Recipe as Recipe
-    from gearzoo.registry import create_data as create_data
-    from gearzoo.registry import create_model as create_model
-    from gearzoo.registry import list_models as list_models
-    from gearzoo.registry import register_data as register_data
-    from gearzoo.registry import register_model as register_model
-    from gearzoo.spec import DataSpec as DataSpec
-    from gearzoo.training.callbacks import EarlyStopping as EarlyStopping
-    from gearzoo.training.callbacks import RepeatStatistics as RepeatStatistics
-    from gearzoo.training.repeats import train as train
+    from gearzoo.models.factory import create_model as create_model
+    from gearzoo.runs.train import train as train
+    from gearzoo.training.early_stopping import EarlyStopping as EarlyStopping
+    from gearzoo.training.repeat_statistics import RepeatStatistics as RepeatStatistics
 
 # Resolved on first use: importing Lightning takes seconds, and `gearzoo --help` needs none of it.
 _HOMES = {
     "Classifier": "models.classifier",
-    "DataSpec": "spec",
-    "EarlyStopping": "training.callbacks",
-    "Recipe": "models.recipe",
+    "DataSpec": "core.spec",
+    "EarlyStopping": "training.early_stopping",
+    "Recipe": "config.recipe",
     "Recording": "data.recording",
-    "RepeatStatistics": "training.callbacks",
-    "UserError": "errors",
+    "RepeatStatistics": "training.repeat_statistics",
+    "UserError": "core.errors",
     "VibrationData": "data.module",
     "benchmark": "experiments.benchmark",
     "compare": "analysis.compare",
-    "create_data": "registry",
-    "create_model": "registry",
+    "create_data": "data.factory",
+    "create_model": "models.factory",
     "evaluate": "inference.evaluate",
     "export": "inference.export",
-    "list_models": "registry",
+    "inspect": "inference.inspection",
+    "list_models": "core.registry",
     "load_model": "models.checkpoint",
     "predict": "inference.predict",
-    "register_data": "registry",
-    "register_model": "registry",
+    "register_callback": "core.registry",
+    "register_data": "core.registry",
+    "register_logger": "core.registry",
+    "register_model": "core.registry",
     "report": "analysis.report",
     "sweep": "experiments.sweep",
-    "train": "training.repeats",
+    "train": "runs.train",
 }
 __all__ = list(_HOMES)
 

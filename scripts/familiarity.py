@@ -7,10 +7,10 @@ import sys
 
 import torch
 
-from gearzoo import config
+from gearzoo.config import overrides as config
+from gearzoo.config.resolution import resolve
+from gearzoo.data.factory import open_data
 from gearzoo.models.familiarity import Familiarity
-from gearzoo.training.building import open_data
-from gearzoo.training.settings import resolve
 
 
 def noise(like: torch.Tensor, slope: float) -> torch.Tensor:
@@ -23,7 +23,7 @@ def noise(like: torch.Tensor, slope: float) -> torch.Tensor:
 
 def main() -> None:
     torch.manual_seed(0)
-    data = open_data(resolve(config.load(None, sys.argv[1:])))
+    data = open_data(resolve(config.load(None, sys.argv[1:])).data)
     detector = Familiarity(data.spec.channels, data.spec.window)
     detector.fit(data.fitting_loader())
     real = torch.cat([windows for windows, _ in data.test_dataloader()])

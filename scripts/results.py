@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from gearzoo.tables import interval, percent, to_markdown
+from gearzoo.core.tables import interval, percent, to_markdown
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 #: For each CSV file, its benchmark and that benchmark's settings.

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 import gearzoo
-from gearzoo.tables import to_csv
+from gearzoo.core.tables import to_csv
 
 RATES = {"recipe.lr": [0.001, 0.003, 0.01]}
 GRIDS: dict[str, dict[str, list[Any]]] = {

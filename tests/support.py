@@ -17,6 +17,7 @@ from unittest import mock
 
 import numpy as np
 
+from gearzoo import VibrationData
 from gearzoo.cli import main
 
 QUICK = [
@@ -62,6 +63,10 @@ class Tiny(gearzoo.Classifier):
             self.net[0].weight.data.fill_(float("nan"))
         if self.provenance["seed"] == 1 and self.trouble == "crash":
             os.kill(os.getpid(), 9)
+        if self.trouble == "full disk" and Path(__file__).with_name("disk is full").exists():
+            raise OSError(28, "No space left on device")
+        if self.trouble == "break":
+            breakpoint()
 '''
 
 
@@ -157,11 +162,11 @@ def vibration(samples=4000, channels=2, tone=0.05, seed=0):
     return (wave + 0.3 * rng.standard_normal((samples, channels))).round(5)
 
 
-def class_folders(root, counts, samples=4000):
+def class_folders(root, counts, samples=4000, seed=0):
     for number, (label, count) in enumerate(counts.items()):
         (root / label).mkdir(parents=True)
         for index in range(count):
-            values = vibration(samples, tone=0.03 + 0.1 * number, seed=100 * number + index)
+            values = vibration(samples, tone=0.03 + 0.1 * number, seed=seed + 100 * number + index)
             np.save(root / label / f"{index}.npy", values)
     return root
 
@@ -183,3 +188,13 @@ def phm_folder(root, layout="zip", gear="helical", speeds=(30,), loads=("Low",),
         else:
             (folder / f"{name}.txt").write_bytes(phm_text(case, seed, rows))
     return root
+
+
+def table_of(rows, base=VibrationData, **options):
+    """A dataset of these recordings."""
+
+    class Table(base):
+        def recordings(self):
+            return rows
+
+    return Table(**options)

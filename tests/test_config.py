@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gearzoo import config
-from gearzoo.tables import to_csv, to_markdown
-from gearzoo.training.settings import resolve
+from gearzoo.config import overrides as config
+from gearzoo.config.resolution import resolve
+from gearzoo.core.tables import to_csv, to_markdown
 from tests.support import QUICK, refusal
 
 
 def resolved(*overrides, experiment=None):
-    return resolve(config.load(experiment, overrides))
+    return resolve(config.load(experiment, overrides)).to_settings()
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_text_settings_stay_as_typed(text):
     settings = resolved(f"wandb.name={text}")
     assert settings["wandb"]["name"] == text
     config.write_yaml(Path("saved.yaml"), settings)
-    assert resolve(config.load("saved.yaml")) == settings
+    assert resolve(config.load("saved.yaml")).to_settings() == settings
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,12 @@ def test_an_agents_json_and_nested_arguments_are_settings():
         ("trainer.accelerator=gpuu", "gpuu"),
         ("recipe.optimizer=adamm", "Did you mean 'adam'"),
         ("data.protocol=sped", "Did you mean 'speed'"),
-        ("data.protocol=speed", "needs data.holdout"),
+        ("trainer.precision=bf16-true", "Use 32-true"),
+        ("trainer.precision=64", "Use 32-true"),
+        ("trainer.callbacks=[x]", "use callbacks="),
+        ("callbacks=[LearningRateMonitr]", "Did you mean 'LearningRateMonitor'"),
+        ("callbacks.EMAWeightAveraging.decy=1", "EMAWeightAveraging.decay"),
+        ("loggers=[os.system]", "Unknown logger"),
         ("data.holdout=30", "needs data.protocol"),
         ("data.channels=[7]", "channel 7 is missing"),
         ("data.window=99999", "shorter than the window"),

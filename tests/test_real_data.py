@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import gearzoo as api
-from gearzoo.data.readers import read_signal
+from gearzoo.data.opening import read_signal
 from gearzoo.data.sets.phm2009 import PHM2009
 from gearzoo.models.diana import diana
 from tests.support import gearzoo, invoke, read, refusal, serving
@@ -43,7 +43,12 @@ def test_the_shipped_checksums_accept_an_original_zip(samples, tmp_path):
     Path("remote/spur 1").symlink_to(samples / "phm2009-originals")
     with serving(partial(SimpleHTTPRequestHandler, directory="remote")) as url:
         path = PHM2009(mirror=url)._download("spur 1_35hz_Low_2", tmp_path)
-    assert read_signal(path).values.shape == (266650, 3)
+    assert [len(column.values) for column in read_signal(path).columns] == [266650] * 3
+    assert [column.role for column in read_signal(path).columns] == [
+        "sensor",
+        "sensor",
+        "tachometer",
+    ]
 
 
 def test_spectraquest_archive_as_it_is(samples):

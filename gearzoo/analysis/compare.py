@@ -1,110 +1,154 @@
-"""`gearzoo compare`: rank runs, and say which differences are more than the seeds' scatter."""
+"""`gearzoo compare`: rank runs, and say which differences are more than chance."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import combinations
 from pathlib import Path
+from typing import NotRequired
 
+from gearzoo.analysis.overall import Overall, rank_overall
 from gearzoo.analysis.runs import Finished, find_runs
-from gearzoo.config import Tree
-from gearzoo.tables import interval, percent
+from gearzoo.analysis.significance import METRIC, adjusted, beaten, verdict
+from gearzoo.core.statistics import Floats, Statistic, paired, weighted_interval, welch
+from gearzoo.core.tables import Row, interval, percent
+from gearzoo.tasks.predictions import accuracy_by_group
 
-METRIC = "test/balanced_accuracy"
-ALPHA = 0.05
 EXPLANATION = (
-    "Ranked by balanced test accuracy, in %. A difference is real when Welch's t-test over the "
-    "seeds gives p < 0.05 after Holm's correction for all pairs in the table. That covers the "
-    "chance in training, not the choice of test recordings."
+    "Ranked by balanced test accuracy, in %. A difference is real only if it survives both kinds "
+    "of chance: Welch's t-test over the seeds, and a t-test paired by test recording or group. "
+    "The larger p must be below 0.05 after Holm's correction for all pairs in the table."
 )
 
 
-def compare(folders: Iterable[str | Path]) -> list[Tree]:
-    """A row per run. Runs are ranked and tested only against those with the same test data."""
+class Ranked(Statistic):
+    rank: int
+    name: str
+    model: str
+    folder: str
+    metric: str
+    file_accuracy: float | None
+    seeds: int
+    failed: int
+    parameters: float
+    checkpoint_bytes: float
+    train_seconds: float
+    #: The larger of the next two, after Holm's correction.
+    p_against_best: float | None
+    p_seeds: float | None
+    p_recordings: float | None
+    beats_ranks: list[int]
+    test_data: str
+    test_fingerprint: str
+    #: Where the same settings were run on several tests: their place in the ranking over those.
+    overall: NotRequired[Overall]
+
+
+def compare(folders: Iterable[str | Path] | str | Path) -> list[Ranked]:
+    """A row per run, ranked and tested against the runs that have the same test data.
+
+    Args:
+        folders: Run folders, or folders above them.
+
+    Example:
+        >>> [(row["rank"], row["name"], row["beats_ranks"]) for row in gearzoo.compare("runs")]
+        [(1, 'gearnet', [2]), (2, 'svm', [])]
+    """
     return rank(find_runs(folders))
 
 
-def rank(runs: list[Finished]) -> list[Tree]:
+def rank(runs: list[Finished]) -> list[Ranked]:
     groups = defaultdict(list)
     for run in runs:
         groups[run.summary["data"]["test_fingerprint"]].append(run)
-    return [row for group in groups.values() for row in _rank_group(group)]
+    overall = {str(run.folder.path): place for run, place in rank_overall(runs)}
+    rows = [row for group in groups.values() for row in _rank_group(group)]
+    return [
+        row | {"overall": overall[row["folder"]]} if row["folder"] in overall else row
+        for row in rows
+    ]
 
 
-def by_test_data(rows: list[Tree]) -> list[list[Tree]]:
+def by_test_data(rows: list[Ranked]) -> list[list[Ranked]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row["test_fingerprint"]].append(row)
     return list(groups.values())
 
 
-def readable(row: Tree) -> Tree:
-    p = row["p_against_best"]
-    verdict = (
-        "not testable" if p is None else f"{'real' if p < ALPHA else 'not shown'} (p = {p:.2g})"
-    )
+def overall_tables(rows: list[Ranked]) -> list[list[Overall]]:
+    tables: dict[int, dict[int, Overall]] = defaultdict(dict)
+    for place in (row["overall"] for row in rows if "overall" in row):
+        tables[place["table"]][place["rank"]] = place
+    return [[table[rank] for rank in sorted(table)] for table in tables.values()]
+
+
+def readable(row: Ranked) -> Row:
     return {
         "rank": row["rank"],
         "run": row["name"],
         "seeds": f"{row['seeds']} ({row['failed']} failed)" if row["failed"] else row["seeds"],
         "mean": percent(row["mean"]),
-        "std": percent(row["std"]),
-        "95 % interval": interval(row["ci95"]),
+        "95 % over seeds": interval(row["ci95"]),
+        "over recordings": interval(row.get("ci95_recordings")),
+        "by file": percent(row["file_accuracy"]),
         "parameters": f"{row['parameters']:,.0f}",
         "kB": f"{row['checkpoint_bytes'] / 1000:,.0f}",
         "seconds a seed": f"{row['train_seconds']:.1f}",
-        "gap to the best": "" if row["rank"] == 1 else verdict,
+        "gap to the best": "" if row["rank"] == 1 else verdict(row["p_against_best"]),
         "really beats ranks": ", ".join(map(str, row["beats_ranks"])),
     }
 
 
-def welch(one: Sequence[float], other: Sequence[float]) -> float | None:
-    """The p-value of equal means. Without scatter in the seeds there is nothing to test against."""
-    from scipy.stats import ttest_ind
-
-    if min(len(one), len(other)) < 2:
-        return None
-    if len(set(one)) == len(set(other)) == 1:
-        return 1.0 if one[0] == other[0] else None
-    with warnings.catch_warnings(action="ignore"):  # SciPy warns when one side has no scatter.
-        return float(ttest_ind(one, other, equal_var=False).pvalue)
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    adjusted, running = [0.0] * len(p_values), 0.0
-    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[index] = running = min(
-            1.0, max(running, (len(p_values) - place) * p_values[index])
-        )
-    return adjusted
-
-
-def _rank_group(runs: list[Finished]) -> list[Tree]:
+def _rank_group(runs: list[Finished]) -> list[Ranked]:
     runs = sorted(runs, key=lambda run: -run.summary["metrics"][METRIC]["mean"])
-    figures = [run.summary["metrics"][METRIC] for run in runs]
-    raw = {
-        (a, b): p
-        for a, b in combinations(range(len(runs)), 2)
-        if (p := welch(figures[a]["values"], figures[b]["values"])) is not None
+    figures, groups = [run.summary["metrics"][METRIC] for run in runs], _by_group(runs)
+    pairs = list(combinations(range(len(runs)), 2))
+    by_seed = {(a, b): welch(figures[a]["values"], figures[b]["values"]) for a, b in pairs}
+    by_recording = {
+        (a, b): paired(groups[a][0] - groups[b][0], groups[a][1])
+        for a, b in pairs
+        if a in groups and b in groups
     }
-    adjusted = dict(zip(raw, holm(list(raw.values()))))
-    return [
-        {
-            "rank": place + 1,
-            "name": run.name,
-            "model": run.summary["model"],
-            "folder": str(run.folder.path),
-            "metric": METRIC,
-            **figures[place],
-            "seeds": len(run.summary["seeds"]),
-            "failed": len(run.summary["failed"]),
-            **{
-                key: run.summary[key] for key in ("parameters", "checkpoint_bytes", "train_seconds")
-            },
-            "p_against_best": adjusted.get((0, place)),
-            "beats_ranks": [b + 1 for (a, b), p in adjusted.items() if a == place and p < ALPHA],
-            "test_data": run.test_data,
-            "test_fingerprint": run.summary["data"]["test_fingerprint"],
-        }
-        for place, run in enumerate(runs)
-    ]
+    both = {pair: (by_seed[pair], by_recording.get(pair)) for pair in pairs}
+    p_values = adjusted(
+        {k: None if a is None or b is None else max(a, b) for k, (a, b) in both.items()}
+    )
+    rows: list[Ranked] = []
+    for place, (run, found) in enumerate(zip(runs, figures)):
+        summary, by_file = run.summary, run.summary["metrics"].get("test/file_accuracy")
+        rows.append(
+            {
+                "rank": place + 1,
+                "name": run.name,
+                "model": summary["model"],
+                "folder": str(run.folder.path),
+                "metric": METRIC,
+                "mean": found["mean"],
+                "std": found["std"],
+                "ci95": found["ci95"],
+                "ci95_recordings": weighted_interval(*groups[place]) if place in groups else None,
+                "values": found["values"],
+                "file_accuracy": by_file["mean"] if by_file else None,
+                "seeds": len(summary["seeds"]),
+                "failed": len(summary["failed"]),
+                "parameters": summary["parameters"],
+                "checkpoint_bytes": summary["checkpoint_bytes"],
+                "train_seconds": summary["train_seconds"],
+                "p_against_best": p_values.get((0, place)),
+                "p_seeds": by_seed.get((0, place)),
+                "p_recordings": by_recording.get((0, place)),
+                "beats_ranks": beaten(place, p_values),
+                "test_data": run.test_data,
+                "test_fingerprint": summary["data"]["test_fingerprint"],
+            }
+        )
+    return rows
+
+
+def _by_group(runs: list[Finished]) -> dict[int, tuple[Floats, Floats]]:
+    """Each run's accuracy by group. Their windows are the same; the coarsest grouping counts."""
+    firsts = {n: test for n, run in enumerate(runs) if (test := next(run.tests(), None))}
+    coarsest = min(
+        (test.group for test in firsts.values()), key=lambda g: len(set(g)), default=None
+    )
+    return {n: accuracy_by_group(runs[n].tests(), balanced=True, group=coarsest) for n in firsts}

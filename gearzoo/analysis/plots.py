@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from gearzoo.config import Tree
-from gearzoo.training.folder import Row
-from gearzoo.training.statistics import statistic
+from gearzoo.core.charts import Chart
+from gearzoo.core.statistics import Statistic, statistic
+from gearzoo.runs.folder import Epoch
 
 Array = NDArray[Any]
 
@@ -50,7 +50,7 @@ def waveforms(examples: Mapping[str, Array], sample_rate: float | None) -> Figur
     return figure
 
 
-def curves(histories: Sequence[Sequence[Row]]) -> Figure:
+def curves(histories: Sequence[Sequence[Epoch]]) -> Figure:
     """Means over the seeds that reached each epoch, with a band from the lowest to the highest."""
     figure, axes = _grid(2, 2, (5.4, 2.8))
     for axis, metric in zip(axes, ("loss", "accuracy")):
@@ -103,18 +103,20 @@ def embeddings(layers: Mapping[str, Array], labels: Array, classes: Sequence[str
     return figure
 
 
-def silhouettes(by_k: Mapping[str, float], chosen: int) -> Figure:
+def chart(content: Chart) -> Figure:
     figure, (axis,) = _grid(1, 1, (5.4, 2.8))
-    axis.plot([int(k) for k in by_k], list(by_k.values()), marker="o")
-    axis.axvline(chosen, color="grey", linestyle=":", label=f"used: k = {chosen}")
-    axis.set(xlabel="clusters, k", ylabel="mean silhouette", xticks=[int(k) for k in by_k])
-    axis.legend()
+    axis.plot(content.x, content.y, marker="o")
+    axis.set(xlabel=content.x_label, ylabel=content.y_label, xticks=content.x)
+    if content.marked is not None:
+        axis.axvline(content.marked, color="grey", linestyle=":", label=f"used: {content.marked:g}")
+        axis.legend()
     return figure
 
 
-def comparison(rows: Sequence[Tree]) -> Figure:
-    figure, (axis,) = _grid(1, 1, (8.0, 0.9 + 0.35 * len(rows)))
-    _bars(axis, {row["name"]: row for row in rows}, "balanced test accuracy, %")
+def comparison(figures: Mapping[str, Statistic], over: str) -> Figure:
+    figure, (axis,) = _grid(1, 1, (8.0, 1.3 + 0.35 * len(figures)))
+    _points(axis, figures, "balanced test accuracy, %", over)
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
@@ -123,24 +125,33 @@ def by_condition(accuracies: Mapping[str, Mapping[str, list[float]]]) -> Figure:
     figure, axes = _grid(len(accuracies), 2, (5.4, 1.2 + 0.3 * tallest))
     for axis, (condition, groups) in zip(axes, accuracies.items()):
         order = sorted(groups, key=lambda name: (len(name), name))  # 900 comes before 1200.
-        _bars(axis, {name: statistic(groups[name], 0, 1) for name in order}, "test accuracy, %")
+        figures = {name: statistic(groups[name], 0, 1) for name in order}
+        _points(axis, figures, "test accuracy, %", "seeds")
         axis.set_title(condition)
     return figure
 
 
-def _bars(axis: Any, figures: Mapping[str, Mapping[str, Any]], label: str) -> None:
-    means = 100 * np.array([found["mean"] for found in figures.values()])
-    bounds = 100 * np.array([found["ci95"] or [found["mean"]] * 2 for found in figures.values()])
-    places = np.arange(len(means))
-    axis.barh(places, means, xerr=np.abs(bounds.T - means), capsize=3, height=0.65, color="#7fa8d1")
+def _points(axis: Any, figures: Mapping[str, Statistic], label: str, over: str) -> None:
+    """Points and intervals: a bar's length would mislead on an axis that does not start at 0."""
+    found = list(figures.values())
+    styles = [
+        ([f.get("ci95_recordings") for f in found], "recordings", 1.2, "#56626e"),
+        ([f["ci95"] for f in found], over, 5.0, "#9dbfe0"),
+    ]
+    for bounds, kind, width, colour in styles:
+        if drawn := [(n, 100 * ends[0], 100 * ends[1]) for n, ends in enumerate(bounds) if ends]:
+            axis.hlines(*zip(*drawn), linewidth=width, color=colour, label=f"95 % over {kind}")
+    means = [100 * f["mean"] for f in found]
+    axis.plot(means, range(len(found)), "o", color="#1d4f80", label="mean", clip_on=False, zorder=3)
     axis.set_yticks(
-        places, [f"{_wrap(name, 50)}:  {mean:.2f}" for name, mean in zip(figures, means)]
+        range(len(found)), [f"{_wrap(n, 50)}:  {m:.2f}" for n, m in zip(figures, means)]
     )
-    lowest = max(0.0, bounds.min() - max(0.5, 0.5 * (100 - bounds.min())))
+    low, high = axis.get_xlim()
     axis.set(
-        xlim=(lowest, 100), xlabel=label + (" (the axis does not start at 0)" if lowest else "")
+        xlim=(max(0, min(low, 99)), min(100, high)), ylim=(len(found) - 0.5, -0.5), xlabel=label
     )
-    axis.invert_yaxis()
+    axis.grid(axis="x", color="#e4e8ec")
+    axis.set_axisbelow(True)
 
 
 def _grid(

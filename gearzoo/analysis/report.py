@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -11,30 +12,31 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from gearzoo.analysis import compare, plots
+from gearzoo.analysis import compare, overall, plots, wording
 from gearzoo.analysis.embedding import layer_embeddings
 from gearzoo.analysis.runs import Finished, find_runs
-from gearzoo.config import Overrides, Tree, parse_overrides
+from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrides, section
+from gearzoo.config.run import WandbSettings
+from gearzoo.config.schema import build
+from gearzoo.core.errors import UserError
+from gearzoo.core.files import begins_with, check_replaceable, digest, write_text
+from gearzoo.core.metrics import is_fraction
+from gearzoo.core.plugins import is_approved, load_plugins
+from gearzoo.core.registry import MODELS
+from gearzoo.core.tables import Rows, columns_of
+from gearzoo.data.factory import create_data
 from gearzoo.data.module import VibrationData
-from gearzoo.errors import UserError
-from gearzoo.files import digest, write_text
 from gearzoo.models.checkpoint import load_model
-from gearzoo.options import check_options
-from gearzoo.registry import load_plugins
-from gearzoo.tables import Rows, interval, percent
-from gearzoo.training import settings
-from gearzoo.training.building import open_data
-from gearzoo.training.statistics import is_fraction
-from gearzoo.training.tracking import Tracker
+from gearzoo.models.classifier import Classifier
+from gearzoo.runs.tracking import Tracker
 
 _EMBEDDED_WINDOWS, _MOST_CONDITION_VALUES = 300, 24
 
 
 @dataclass(frozen=True)
-class ReportSettings:
+class ReportSettings(Plugins):
     #: The page, or a folder for `report.html`. By default, the first folder given.
     output: str | None = None
-    plugins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Section:
     title: str
     subtitle: str
     simulated: bool
-    table: Rows
+    #: By their headings.
+    tables: Mapping[str, Rows]
     pictures: list[Picture] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -64,76 +67,94 @@ class Section:
 
 
 def report(folders: Iterable[str | Path] | str | Path, overrides: Overrides = ()) -> Path:
-    """Write the page, send its figures to W&B, and return the page's path."""
+    """Write one self-contained page, send its figures to W&B, and return the page's path.
+
+    Args:
+        folders: Run folders, or folders above them.
+        overrides: `output`, `plugins`, `wandb.*`, and `data.root` if the data has moved.
+
+    Example:
+        >>> gearzoo.report("runs", ["output=page.html"])
+        PosixPath('page.html')
+    """
     folders = [folders] if isinstance(folders, str | Path) else list(folders)
     tree = parse_overrides(overrides)
-    tracking = check_options(settings.WandbSettings, settings.section(tree, "wandb"), "wandb.")
-    location = settings.section(tree, "data")
-    given = {key: value for key, value in tree.items() if key not in ("wandb", "data")}
-    options = ReportSettings(**check_options(ReportSettings, given))
-    load_plugins(options.plugins)
+    options = build(ReportSettings, {k: v for k, v in tree.items() if k not in ("wandb", "data")})
     runs = find_runs(folders)
+    stored = section(runs[0].config(), "wandb") | {"upload_signals": False}
+    tracking = build(WandbSettings, stored | section(tree, "wandb"), "wandb.")
     page = Path(options.output or folders[0]).expanduser()
     page = page if page.suffix.lower() in (".html", ".htm") else page / "report.html"
+    check_replaceable(
+        page, "a report", begins_with("<!doctype html>.*<title>gearzoo report</title>")
+    )
     with plots.style():
         ranking = compare.rank(runs)
-        sections = [_ranking(group) for group in compare.by_test_data(ranking)]
-        notes = ["These runs' test data differ, so each table ranks its own."] * (len(sections) > 1)
-        shown: set[tuple[str, str]] = set()
-        by_name = {run.name: run for run in runs}
-        sections += [_details(by_name[row["name"]], location, shown) for row in ranking]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
-    html = templates.get_template("report.html.jinja").render(sections=sections, notes=notes)
-    write_text(page, html)
-    wandb = asdict(settings.WandbSettings()) | runs[0].config()["wandb"]
-    with Tracker(wandb | {"upload_signals": False} | tracking, page.parent.resolve()) as tracker:
-        signals = tracking.get("upload_signals", False)
-        tracker.log(
-            digest(html), lambda: _images(sections, signals), name="report", job_type="report"
+        tables = compare.by_test_data(ranking)
+        sections = [*map(_overall, compare.overall_tables(ranking)), *map(_ranking, tables)]
+        notes = ["These runs' test data differ, so each comparison ranks its own."] * (
+            len(tables) > 1
         )
+        by_name, shown = {run.name: run for run in runs}, set[tuple[str, str]]()
+        sections += [
+            _details(by_name[row["name"]], section(tree, "data"), shown) for row in ranking
+        ]
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
+    template = templates.get_template("report.html.jinja", globals={"columns_of": columns_of})
+    html = template.render(sections=sections, notes=notes)
+    write_text(page, html)
+    with Tracker(tracking, page.parent.resolve()) as tracker:
+        images = partial(_images, sections, tracking.upload_signals)
+        tracker.log(digest(html), images, name="report", job_type="report")
     return page
 
 
-def _ranking(rows: list[Tree]) -> Section:
-    subtitle = rows[0]["test_data"]
-    table = [compare.readable(row) for row in rows]
-    section = Section("Comparison", subtitle, subtitle.startswith("SIMULATED"), table)
-    section.notes.append(compare.EXPLANATION)
-    section.add("comparison", "Means over seeds, with 95 % intervals.", plots.comparison(rows))
-    return section
+def _overall(places: list[overall.Overall]) -> Section:
+    rows = [overall.readable(place) for place in places]
+    found = Section("Overall", overall.title(places), places[0]["simulated"], {"": rows})
+    found.notes.append(overall.EXPLANATION)
+    figure = plots.comparison({place["name"]: place for place in places}, "tests")
+    found.add("overall", "Means over the tests, with 95 % intervals.", figure)
+    return found
 
 
-def _details(run: Finished, location: Tree, shown: set[tuple[str, str]]) -> Section:
+def _ranking(rows: list[compare.Ranked]) -> Section:
+    subtitle, table = rows[0]["test_data"], [compare.readable(row) for row in rows]
+    found = Section("Comparison", subtitle, subtitle.startswith("SIMULATED"), {"": table})
+    found.notes.append(compare.EXPLANATION)
+    figure = plots.comparison({row["name"]: row for row in rows}, "seeds")
+    found.add("comparison", "Means over seeds, with 95 % intervals.", figure)
+    return found
+
+
+def _details(run: Finished, location: Settings, shown: set[tuple[str, str]]) -> Section:
     summary, results = run.summary, run.results()
-    table = [
-        {
-            "test metric, %": name.removeprefix("test/"),
-            "mean": percent(found["mean"]),
-            "std": percent(found["std"]),
-            "95 % interval": interval(found["ci95"]),
-        }
-        for name, found in summary["metrics"].items()
-        if name.startswith("test/") and is_fraction(name)
-    ]
-    section = Section(run.name, run.test_data, summary["data"]["simulated"], table)
-    section.notes += [f"Seed {seed} failed: {why}" for seed, why in summary["failed"].items()]
+    names = [name for name in summary["metrics"] if name.startswith("test/") and is_fraction(name)]
+    tables: dict[str, Rows] = {"": wording.metric_rows(summary["metrics"], names)}
+    if wrong := wording.wrong_file_rows(summary):
+        tables["Recordings that went wrong"] = wrong
+    section = Section(run.name, run.test_data, summary["data"]["simulated"], tables)
+    section.notes += wording.remarks(summary)
     caption = "Loss and accuracy: the mean over seeds, in a band from the lowest to the highest."
     section.add("curves", caption, plots.curves(run.histories()))
     matrix = plots.confusion(summary["data"]["classes"], summary["confusion"])
     section.add("confusion", "Confusion matrix on the test split, over all seeds.", matrix)
+    by_seed = [result["accuracy_by"] for result in results]
     conditions = {
         name: {
-            value: [result["accuracy_by"][name][value] for result in results] for value in values
+            value: [found[name][value] for found in by_seed if value in found[name]]
+            for value in values
         }
-        for name, values in (results[0]["accuracy_by"] if results else {}).items()
+        for name, values in (by_seed[0] if by_seed else {}).items()
         if 0 < len(values) <= _MOST_CONDITION_VALUES
     }
     if conditions:
         caption = f"Test accuracy by {' and '.join(conditions)}, with 95 % intervals."
         section.add("conditions", caption, plots.by_condition(conditions))
-    if results and (by_k := results[0]["diagnostics"].get("silhouettes")):
-        figure = plots.silhouettes(by_k, results[0]["diagnostics"]["clusters"])
-        section.add("silhouette", "Silhouette against k, for the training windows' means.", figure)
+    model = MODELS.get(summary["model"]) if summary["model"] in MODELS.names() else None
+    if results and model and issubclass(model, Classifier):
+        for chart in model.charts(results[0]["diagnostics"]):
+            section.add(chart.key, chart.caption, plots.chart(chart))
     try:
         _add_signal_figures(section, run, location, shown)
     except UserError as error:
@@ -142,7 +163,7 @@ def _details(run: Finished, location: Tree, shown: set[tuple[str, str]]) -> Sect
 
 
 def _add_signal_figures(
-    section: Section, run: Finished, location: Tree, shown: set[tuple[str, str]]
+    section: Section, run: Finished, location: Settings, shown: set[tuple[str, str]]
 ) -> None:
     """The figures that need the data itself. t-SNE is drawn once per model and dataset."""
     config, described = run.config(), run.summary["data"]
@@ -150,9 +171,9 @@ def _add_signal_figures(
     if not wanted:
         section.notes.append("This model's t-SNE is shown with its first run, above.")
         return
-    load_plugins(tuple(filter(settings.is_approved, config["plugins"])))
+    load_plugins(filter(is_approved, config["plugins"]))
     offline = {"download": False} if "download" in config["data"] else {}
-    data = open_data({"data": config["data"] | offline | location})
+    data = create_data(**config["data"] | offline | location)
     if data.describe()["fingerprint"] != described["fingerprint"]:
         raise UserError("the data has changed since the run. Give the original with data.root.")
     windows, labels = _sample(data)
@@ -178,7 +199,7 @@ def _sample(data: VibrationData) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.cat(batches), torch.cat(classes)
 
 
-def _images(sections: list[Section], signals: bool) -> Tree:
+def _images(sections: list[Section], signals: bool) -> dict[str, object]:
     import wandb
     from PIL import Image
 

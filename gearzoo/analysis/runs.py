@@ -1,20 +1,25 @@
 """Finding finished runs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from gearzoo.config import Tree, read_yaml
-from gearzoo.errors import UserError
-from gearzoo.training.folder import Row, RunFolder
+from gearzoo.config.overrides import Settings, flatten, read_yaml
+from gearzoo.core.errors import UserError
+from gearzoo.runs.folder import Epoch, RunFolder
+from gearzoo.runs.records import SeedResult, Summary
+from gearzoo.tasks.predictions import Predictions
+
+_APPROACH = ("model", "recipe", "trainer", "callbacks")
+_TRAINING_DATA_KEYS = ("fresh_offsets", "balance", "noise", "gain", "flip")
 
 
 @dataclass(frozen=True)
 class Finished:
     name: str
     folder: RunFolder
-    summary: Tree
+    summary: Summary
 
     @property
     def test_data(self) -> str:
@@ -25,20 +30,31 @@ class Finished:
             f"test windows (fingerprint {data['test_fingerprint'][:8]})"
         )
 
-    def config(self) -> Tree:
+    def config(self) -> Settings:
         # With no resolvers: someone else's folder must not read this user's environment.
         return read_yaml(self.folder.config_file, interpolate=False)
 
-    def histories(self) -> list[list[Row]]:
+    def histories(self) -> list[list[Epoch]]:
         return [self.folder.seed(seed).history() for seed in self.summary["seeds"]]
 
-    def results(self) -> list[Tree]:
-        return [r for seed in self.summary["seeds"] if (r := self.folder.seed(seed).result())]
+    def results(self) -> list[SeedResult]:
+        folders = [self.folder.seed(seed) for seed in self.summary["seeds"]]
+        return [folder.result() for folder in folders if folder.result_file.exists()]
+
+    def tests(self) -> Iterator[Predictions]:
+        folders = [self.folder.seed(seed) for seed in self.summary["seeds"]]
+        return (folder.predictions() for folder in folders if folder.predictions_file.exists())
+
+    def approach(self) -> Settings:
+        """The settings that stay the same from fold to fold, and from dataset to dataset."""
+        config = self.config()
+        data = {k: v for k, v in config.get("data", {}).items() if k in _TRAINING_DATA_KEYS}
+        return flatten({k: config.get(k) or {} for k in _APPROACH} | {"data": data})
 
 
 def find_runs(folders: Iterable[str | Path] | str | Path) -> list[Finished]:
     """The tested runs in or under these folders."""
-    found: dict[Path, Tree] = {}
+    found: dict[Path, Summary] = {}
     for folder in [folders] if isinstance(folders, str | Path) else folders:
         root = Path(folder).expanduser().resolve()
         if not root.is_dir():

@@ -7,7 +7,7 @@ import signal
 import sys
 from types import FrameType
 
-from gearzoo.errors import UserError
+from gearzoo.core.errors import UserError
 
 
 class _Stopped(BaseException):
@@ -29,6 +29,13 @@ def main() -> None:
         app(prog_name="gearzoo")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:  # As in `gearzoo list | head`.
+        os._exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        print(
+            f"Error: {error}. Check the path, its permissions and the free space.", file=sys.stderr
+        )
         sys.exit(2)
     except _Stopped as stopped:
         print("Stopped. The same command resumes.", file=sys.stderr, flush=True)

@@ -1,37 +1,48 @@
 """What `gearzoo list` shows."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import NotRequired, TypedDict
 
-from gearzoo import config
-from gearzoo.errors import UserError, unknown
-from gearzoo.options import REQUIRED, options_of, plain
-from gearzoo.registry import DATA, MODELS, create_model, describe, origin
-from gearzoo.spec import DataSpec
+from gearzoo.config import overrides as configs
+from gearzoo.config.schema import REQUIRED, options_of, plain
+from gearzoo.core.errors import UserError, unknown
+from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, MODELS, describe, origin
+from gearzoo.core.spec import DataSpec
 
 #: Parameter counts are for the ECA-CN paper's input.
 _REFERENCE = DataSpec(channels=1, window=2048, classes=tuple("abcdef"), sample_rate=200_000 / 3)
 
 
-def entries(kind: str, names: list[str]) -> list[dict[str, Any]]:
+class Entry(TypedDict):
+    name: str
+    description: str
+    #: Each key with its default.
+    options: dict[str, object]
+    file: NotRequired[str]
+    source: NotRequired[str]
+    parameters: NotRequired[int | None]
+
+
+def entries(kind: str, names: list[str]) -> list[Entry]:
     if kind == "models":
         return [_model(name) for name in names or MODELS.names()]
     if kind == "data":
         return [_entry(name, DATA.get(name), "data") for name in names or DATA.names()]
-    files = config.shipped(kind.removesuffix("s"))
-    found = []
-    for name in names or files:
-        if name not in files:
-            raise unknown(kind.removesuffix("s"), name, files)
-        heading = files[name].read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
-        options = config.flatten(config.read_yaml(files[name], interpolate=False))
-        found.append(
-            {"name": name, "description": heading, "file": str(files[name]), "options": options}
-        )
-    return found
+    if registry := {"callbacks": CALLBACKS, "loggers": LOGGERS}.get(kind):
+        return [_entry(n, registry.get(n), f"{kind}.{n}") for n in names or registry.names()]
+    return [_shipped(kind.removesuffix("s"), name) for name in names or configs.shipped(kind[:-1])]
 
 
-def _entry(name: str, cls: type, section: str) -> dict[str, Any]:
+def _shipped(kind: str, name: str) -> Entry:
+    files = configs.shipped(kind)
+    if name not in files:
+        raise unknown(kind, name, files)
+    heading = files[name].read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+    options = configs.flatten(configs.read_yaml(files[name], interpolate=False))
+    return {"name": name, "description": heading, "file": str(files[name]), "options": options}
+
+
+def _entry(name: str, cls: type, section: str) -> Entry:
     options = {
         f"{section}.{key}": "(required)" if option.default is REQUIRED else plain(option.default)
         for key, option in options_of(cls).items()
@@ -39,12 +50,16 @@ def _entry(name: str, cls: type, section: str) -> dict[str, Any]:
     return {"name": name, "description": describe(cls), "options": options}
 
 
-def _model(name: str) -> dict[str, Any]:
+def _model(name: str) -> Entry:
+    from gearzoo.models.factory import create_model
+
     cls = MODELS.get(name)
     try:
         parameters = create_model(name, _REFERENCE).parameter_count
     except (UserError, RuntimeError):
         parameters = None  # A plug-in that needs options, or other data, is still listed.
     entry = _entry(name, cls, "model")
-    entry["options"] |= config.flatten({"recipe": asdict(cls.recipe)})
-    return entry | {"source": cls.source or origin(cls), "parameters": parameters}
+    if recipe := getattr(cls, "recipe", None):
+        entry["options"] |= configs.flatten({"recipe": asdict(recipe)})
+    source = str(getattr(cls, "source", "") or origin(cls))
+    return {**entry, "source": source, "parameters": parameters}

@@ -1,15 +1,15 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any
 
 import typer
 
-from gearzoo.errors import UserError
+from gearzoo.core.errors import UserError
 
 app = typer.Typer(
     help="Diagnose gearbox faults from vibration.",
@@ -33,24 +33,32 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 class Kind(StrEnum):
     MODELS = "models"
     DATA = "data"
+    CALLBACKS = "callbacks"
+    LOGGERS = "loggers"
     EXPERIMENTS = "experiments"
     SWEEPS = "sweeps"
     BENCHMARKS = "benchmarks"
 
 
-def _load(module: str, *, trains: bool = False) -> ModuleType:
+@contextmanager
+def _importing(*, to_train: bool = False) -> Iterator[None]:
     gc.disable()  # Importing torch and Lightning makes a million objects and no garbage.
     try:
-        return import_module(f"gearzoo.{module}")
+        yield
     finally:
         gc.freeze()
         gc.enable()
-        if trains:  # This process only coordinates, and without threads its workers can fork.
-            import_module("torch").set_num_threads(1)
+    if to_train:  # This process only coordinates, and without threads its workers can fork.
+        import torch
+
+        torch.set_num_threads(1)
 
 
 def _load_plugins(settings: list[str]) -> None:
-    _load("registry").load_plugins_in(_load("config").parse_overrides(settings))
+    from gearzoo.config.overrides import Plugins, parse_overrides
+    from gearzoo.config.schema import build
+
+    build(Plugins, parse_overrides(settings))
 
 
 def _separate(items: list[str] | None) -> tuple[list[str], list[str]]:
@@ -80,81 +88,123 @@ def train(
     names, settings = _separate(items)
     if len(names) > 1:
         raise UserError(f"'{names[1]}' is not a setting. Write key=value, with no spaces in lists.")
-    summary = _load("training.repeats", trains=True).train(names[0] if names else None, settings)
-    _load("cli.printing").show_summary(summary)
+    with _importing(to_train=True):
+        from gearzoo.cli import summaries
+        from gearzoo.runs.train import train
+    summary = train(names[0] if names else None, settings)
+    summaries.show_training(summary)
     raise typer.Exit(1 if summary["failed"] else 0)
+
+
+@app.command(context_settings=_TAKES_SETTINGS)
+def inspect(
+    items: Annotated[list[str], _arguments("PATH... [data.KEY=VALUE]...")], json: AsJson = False
+) -> None:
+    """Show what is read from files, folders or manifests.
+
+    Settings: data.sample_rate, data.variable, data.channels, data.segments.
+    """
+    with _importing():
+        from gearzoo.cli import listings, printing
+        from gearzoo.inference.inspection import inspect
+    rows = inspect(*_separate(items))
+    printing.show_errors(rows)
+    (printing.show_json if json else listings.show_inspection)(rows)
+    raise typer.Exit(2 if any("error" in row for row in rows) else 0)
 
 
 @app.command(context_settings=_TAKES_SETTINGS)
 def sweep(file: Annotated[str, _arguments("NAME|FILE")], settings: Settings = None) -> None:
     """Search hyperparameters from a W&B sweep file, with no account."""
-    outcome = _load("experiments.sweep", trains=True).sweep(file, settings or [])
-    _load("cli.printing").show_sweep(outcome)
+    with _importing(to_train=True):
+        from gearzoo.cli import summaries
+        from gearzoo.experiments.sweep import sweep
+    outcome = sweep(file, settings or [])
+    summaries.show_sweep(outcome)
     raise typer.Exit(0 if outcome["winner"] and not outcome["winner"]["failed"] else 1)
 
 
 @app.command(context_settings=_TAKES_SETTINGS)
 def benchmark(file: Annotated[str, _arguments("NAME|FILE")], settings: Settings = None) -> None:
     """Run a grid of models, data and protocols."""
-    outcome = _load("experiments.benchmark", trains=True).benchmark(file, settings or [])
-    _load("cli.printing").show_benchmark(outcome)
+    with _importing(to_train=True):
+        from gearzoo.cli import summaries
+        from gearzoo.experiments.benchmark import benchmark
+    outcome = benchmark(file, settings or [])
+    summaries.show_benchmark(outcome)
     raise typer.Exit(1 if any(row["failed"] for row in outcome["rows"]) else 0)
 
 
 @app.command()
 def compare(folders: Annotated[list[Path], _arguments("DIR...")], json: AsJson = False) -> None:
     """Rank runs, and test whether their differences are real."""
-    rows = _load("analysis.compare").compare(folders)
-    printing = _load("cli.printing")
-    (printing.show_json if json else printing.show_comparison)(rows)
+    with _importing():
+        from gearzoo.analysis.compare import compare
+        from gearzoo.cli import printing, summaries
+    (printing.show_json if json else summaries.show_comparison)(compare(folders))
 
 
 @app.command(context_settings=_TAKES_SETTINGS)
 def report(items: Annotated[list[str], _arguments("DIR... [output=FILE.html]")]) -> None:
     """Write one self-contained HTML page about runs."""
-    print(_load("analysis.report").report(*_separate(items)))
+    with _importing():
+        from gearzoo.analysis.report import report
+    print(report(*_separate(items)))
 
 
 @app.command(context_settings=_TAKES_SETTINGS)
 def evaluate(checkpoint: Path, settings: Settings = None, json: AsJson = False) -> None:
     """Score a trained model on other data, also under noise.
 
-    Example: gearzoo evaluate model.ckpt data.root=DIR data.speeds=[35] snr=[10,0]
+    Example: gearzoo evaluate model.ckpt data.root=DIR snr=[10,0]
     """
-    outcome = _load("inference.evaluate").evaluate(checkpoint, settings or [])
-    printing = _load("cli.printing")
-    (printing.show_json if json else printing.show_evaluation)(outcome)
+    with _importing():
+        from gearzoo.cli import printing, summaries
+        from gearzoo.inference.evaluate import evaluate
+    (printing.show_json if json else summaries.show_evaluation)(
+        evaluate(checkpoint, settings or [])
+    )
 
 
 @app.command()
 def predict(
     checkpoint: Path,
-    items: Annotated[list[str], _arguments("FILE... [KEY=VALUE]...")],
+    items: Annotated[list[str], _arguments("PATH... [KEY=VALUE]...")],
     json: AsJson = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     windows: Annotated[bool, typer.Option("--windows", help="One row per window.")] = False,
 ) -> None:
-    """Diagnose recordings with a trained model.
+    """Diagnose files, folders or manifests with a trained model.
 
-    Settings: data.sample_rate, data.variable, data.channels, plugins.
+    Settings: data.sample_rate, data.variable, data.channels, data.segments, plugins.
     """
-    files, settings = _separate(items)
-    rows = _load("inference.predict").predict(checkpoint, files, settings, per_window=windows)
-    _load("cli.printing").show_predictions(rows, "json" if json else "csv" if csv else "table")
+    with _importing():
+        from gearzoo.cli import listings, printing
+        from gearzoo.inference.predict import predict
+    rows = predict(checkpoint, *_separate(items), per_window=windows)
+    printing.show_errors(rows)
+    if json:
+        printing.show_json(rows)
+    else:
+        listings.show_predictions(rows, as_csv=csv)
     raise typer.Exit(2 if any("error" in row for row in rows) else 0)
 
 
 @app.command()
 def export(checkpoint: Path, out: Path, settings: Settings = None) -> None:
     """Write one ONNX file: raw windows in, probabilities out."""
+    with _importing():
+        from gearzoo.inference.export import export
     _load_plugins(settings or [])
-    print(_load("inference.export").export(checkpoint, out))
+    print(export(checkpoint, out))
 
 
 @app.command("check-model", context_settings=_TAKES_SETTINGS)
 def check_model(name: str, settings: Settings = None) -> None:
     """Check a model against the contract that every model must meet."""
-    problems = _load("training.contract").check_model(name, settings or [])
+    with _importing():
+        from gearzoo.training.contract import check_model
+    problems = check_model(name, settings or [])
     for check, problem in problems.items():
         print(f"FAIL  {check}: {problem}" if problem else f"ok    {check}")
     raise typer.Exit(1 if any(problems.values()) else 0)
@@ -168,9 +218,10 @@ def list_(
 ) -> None:
     """List what is available. With a NAME, show its options and defaults."""
     names, settings = _separate(items)
-    _load_plugins(settings)
-    entries = _load("cli.catalogue").entries(kind.value, names)
-    printing = _load("cli.printing")
-    (printing.show_json if json else printing.show_options if names else printing.show_entries)(
-        entries
-    )
+    with _importing():
+        from gearzoo.cli import catalogue, listings, printing
+
+        _load_plugins(settings)
+        entries = catalogue.entries(kind.value, names)
+    show = listings.show_options if names else listings.show_entries
+    (printing.show_json if json else show)(entries)

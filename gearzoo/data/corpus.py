@@ -4,35 +4,49 @@ import hashlib
 import io
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
+from gearzoo.core.errors import UserError
+from gearzoo.core.files import read_json, write_json
+from gearzoo.data import channels, landmarks
 from gearzoo.data.cache import cached
-from gearzoo.data.readers import TEXT_SUFFIXES, read_signal
+from gearzoo.data.landmarks import Landmarks, Overlap
+from gearzoo.data.readers.table import Role
 from gearzoo.data.recording import Recording
-from gearzoo.data.signal import Signal, as_signal, time_first
-from gearzoo.errors import UserError
-from gearzoo.files import read_json, write_json
+from gearzoo.data.resampling import common_band, resampled
+from gearzoo.data.selection import Selection
+from gearzoo.data.signal import Signal
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Selection:
-    """What to take from each recording."""
+class Facts:
+    """What reading the recordings found."""
 
-    #: None takes every sensor.
-    channels: tuple[int | str, ...] | None = None
-    #: The names of the channels in a file that has names, when `channels` are positions.
-    names: tuple[str, ...] = ()
-    #: The common rate. None takes the lowest that is stated.
-    sample_rate: float | None = None
-    variable: str | None = None
-    #: The rate of recordings that state none, where it is not `sample_rate`.
-    unstated_rate: float | None = None
+    lengths: list[int]
+    digests: list[str]
+    #: Each recording's own rate, and the one that all now have.
+    rates: list[float | None]
+    sample_rate: float | None
+    rate_source: str
+    band: float | None
+    plan: channels.ChannelPlan
+    #: The channels that carry vibration, and so tell one recording from another.
+    vibrating: list[int]
+    #: The first recording's columns that are not read, each with the reason.
+    set_aside: list[tuple[str, str]]
+
+
+_FACTS = TypeAdapter(Facts)
 
 
 @dataclass(frozen=True)
@@ -40,18 +54,27 @@ class Corpus:
     #: `(samples, channels)`, so that a window is one run of memory. Memory-mapped for files.
     samples: NDArray[np.float32]
     sources: list[str]
-    lengths: list[int]
-    digests: list[str]
-    sample_rate: float | None
-    columns: list[int]
-    column_names: list[str]
+    facts: Facts
+    landmarks: Landmarks
+    #: The pairs of recordings that share a stretch of samples.
+    overlaps: list[Overlap]
 
-    def tensor(self) -> torch.Tensor:
+    def tensor(self) -> "Tensor":
+        import torch
+
         with warnings.catch_warnings():  # The map is read-only, and nothing writes to it.
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             return torch.from_numpy(self.samples)
 
     @property
+    def lengths(self) -> list[int]:
+        return self.facts.lengths
+
+    @property
+    def sample_rate(self) -> float | None:
+        return self.facts.sample_rate
+
+    @cached_property
     def offsets(self) -> NDArray[np.int64]:
         """Where each recording starts in `samples`."""
         return np.cumsum([0, *self.lengths[:-1]], dtype=np.int64)
@@ -59,119 +82,125 @@ class Corpus:
 
 def load_corpus(recordings: Sequence[Recording], selection: Selection) -> Corpus:
     paths = [recording.path for recording in recordings if recording.path]
+    sources = [recording.title(number) for number, recording in enumerate(recordings)]
     if len(paths) < len(recordings):
         buffer = io.BytesIO()
         facts = _write_samples(recordings, selection, buffer)
-        samples = np.frombuffer(buffer.getbuffer(), np.float32)
-    else:
+        samples = np.frombuffer(buffer.getbuffer(), np.float32).reshape(sum(facts.lengths), -1)
+        return Corpus(samples, sources, facts, *_survey(samples, facts))
 
-        def fill(folder: Path) -> None:
-            with (folder / "samples.f32").open("wb") as sink:
-                write_json(folder / "facts.json", _write_samples(recordings, selection, sink))
-
-        entry = cached("corpus", paths, [selection, [r.sample_rate for r in recordings]], fill)
-        facts = read_json(entry / "facts.json")
-        samples = np.memmap(entry / "samples.f32", np.float32, mode="r")
-    return Corpus(samples.reshape(-1, len(facts["columns"])), **facts)
-
-
-def check_lengths(corpus: Corpus, window: int) -> None:
-    for source, length in zip(corpus.sources, corpus.lengths):
-        if length < window:
-            raise UserError(
-                f"{source} has {length} samples, which is shorter than the window of {window}. "
-                "Leave the file out, or train with a lower data.window."
-            )
-
-
-def open_file(path: Path, variable: str | None) -> Signal:
-    """A file's signal. Text is parsed once, and memory-mapped from the cache after that."""
-    if path.suffix.lower() not in TEXT_SUFFIXES:
-        return read_signal(path, variable)
+    def mapped(folder: Path, facts: Facts) -> NDArray[np.float32]:
+        return np.memmap(folder / "samples.f32", np.float32, "r").reshape(sum(facts.lengths), -1)
 
     def fill(folder: Path) -> None:
-        signal = read_signal(path)
-        np.save(folder / "values.npy", np.concatenate(list(signal.blocks())))
-        write_json(folder / "facts.json", [signal.names, signal.sample_rate])
+        with (folder / "samples.f32").open("wb") as sink:
+            facts = _write_samples(recordings, selection, sink)
+        found, overlaps = _survey(mapped(folder, facts), facts)
+        np.save(folder / "landmarks.npy", found)
+        write_json(folder / "facts.json", [asdict(facts), overlaps])
 
-    entry = cached("text", [path], None, fill)
-    values = np.load(entry / "values.npy", mmap_mode="r")
-    names, rate = read_json(entry / "facts.json")
-    return Signal(str(path), values, tuple(range(values.shape[1])), tuple(names), rate)
+    entry = cached(
+        "corpus", paths, [selection, [(r.sample_rate, r.part) for r in recordings]], fill
+    )
+    stored, overlaps = read_json(entry / "facts.json")
+    facts, found = _FACTS.validate_python(stored), np.load(entry / "landmarks.npy", mmap_mode="r")
+    pairs = [Overlap(*overlap) for overlap in overlaps]
+    return Corpus(mapped(entry, facts), sources, facts, found, pairs)
 
 
-def _open(recording: Recording, number: int, variable: str | None) -> Signal:
-    if recording.path:
-        signal = open_file(recording.path, variable)
+def check_length(source: str, length: int, window: int) -> None:
+    if length < window:
+        raise UserError(
+            f"{source} has {length} samples, which is shorter than the window of {window}. "
+            "Record for longer, leave it out, or train with a lower data.window."
+        )
+
+
+def _survey(samples: NDArray[np.float32], facts: Facts) -> tuple[Landmarks, list[Overlap]]:
+    found = landmarks.find(samples, facts.lengths, facts.vibrating)
+    firsts: dict[str, int] = {}
+    twins = [(firsts.setdefault(content, n), n) for n, content in enumerate(facts.digests)]
+    identical = [Overlap(one, other, 0) for one, other in twins if one != other]
+    return found, identical + landmarks.overlaps(samples, facts.lengths, found)
+
+
+def _write_samples(recordings: Sequence[Recording], selection: Selection, sink: BinaryIO) -> Facts:
+    first = selection.pick(selection.open(recordings[0]))
+    plan, model = channels.plan_of(first), selection.model
+    rate: float | None
+    if model and model.sample_rate:
+        rate, band = model.sample_rate, model.band
     else:
-        source = f"recording {number} ({recording.label})"
-        signal = as_signal(source, time_first(source, np.asarray(recording.signal)))
-    return replace(signal, sample_rate=recording.sample_rate or signal.sample_rate)
-
-
-def _write_samples(
-    recordings: Sequence[Recording], selection: Selection, sink: BinaryIO
-) -> dict[str, Any]:
-    rate = selection.sample_rate or _common_rate(recordings, selection.variable)
-    first = _open(recordings[0], 0, selection.variable)
-    columns = first.locate(selection.channels or range(len(first.sensors)))
-    names = selection.names or first.select(columns).names
-    names = names if len(set(names)) == len(names) else ()
-    by_name = any(isinstance(channel, str) for channel in selection.channels or ())
-    sources, lengths, digests = [], [], []
+        rate, band = _common_rate(recordings, selection)
+    lengths, digests, rates = [], [], []
     for number, recording in enumerate(recordings):
-        signal = _open(recording, number, selection.variable) if number else first
-        if selection.channels is None and len(signal.sensors) != len(columns):
-            raise UserError(
-                f"{signal.source} has {len(signal.sensors)} sensor column(s), and {first.source} "
-                f"has {len(columns)}. Choose the ones that they share with data.channels=[...]."
-            )
-        if by_name and signal.names:
-            signal.locate(names)
-        signal = replace(signal, sample_rate=signal.sample_rate or selection.unstated_rate)
-        signal = signal.select(columns, names).resample(rate)
-        sources.append(signal.source)
+        signal = _like(first, selection.open(recording, number), selection) if number else first
+        rates.append(signal.sample_rate)
+        _check_alive(signal)
+        signal, content = resampled(signal, rate, band), hashlib.sha256()
+        for block in signal.blocks():
+            content.update(block.data)
+            sink.write(block.data)
         lengths.append(len(signal))
-        digests.append(_copy(signal, sink))
-    return {
-        "sources": sources,
-        "lengths": lengths,
-        "digests": digests,
-        "sample_rate": rate,
-        "columns": list(columns),
-        "column_names": list(names),
-    }
+        digests.append(content.hexdigest()[:16])
+    return Facts(
+        lengths,
+        digests,
+        rates,
+        rate,
+        first.rate.source if first.rate else "",
+        band,
+        plan,
+        [n for n, column in enumerate(first.channels) if column.role == Role.SENSOR],
+        set_aside(first),
+    )
 
 
-def _copy(signal: Signal, sink: BinaryIO) -> str:
-    """Append the signal to `sink`, refuse a flat channel, and return the content's hash."""
-    content = hashlib.sha256()
-    level, flat = None, set(range(len(signal.sensors)))
-    for block in signal.blocks():
-        level = block[0] if level is None else level
-        flat = {channel for channel in flat if (block[:, channel] == level[channel]).all()}
-        content.update(block.data)
-        sink.write(block.data)
-    if flat:
+def set_aside(signal: Signal) -> list[tuple[str, str]]:
+    return [
+        (str(signal.title(c)), f"{c.role}: {c.reason}" if c.reason else "not in data.channels")
+        for c in signal.columns
+        if c not in signal.channels
+    ]
+
+
+def _like(first: Signal, signal: Signal, selection: Selection) -> Signal:
+    """The channels of `signal` that the first recording has."""
+    by_name = any(isinstance(channel, str) for channel in selection.channels or ())
+    if (selection.model and not selection.channels) or (by_name and signal.numbered[0].name):
+        return selection.pick(signal)
+    if not selection.channels and len(signal.channels) != len(first.channels):
+        channels.check_same_sensors(signal, first)
+    signal = channels.follow(signal, channels.plan_of(first))
+    if not selection.channels:
+        channels.check_same_sensors(signal, first)
+    return signal
+
+
+def _check_alive(signal: Signal) -> None:
+    for column in signal.channels:
+        starts = range(0, len(signal), 2**16)
+        if all((column.values[at : at + 2**16] == column.values[0]).all() for at in starts):
+            raise channels.dead_sensor(signal, column)
+
+
+def _common_rate(
+    recordings: Sequence[Recording], selection: Selection
+) -> tuple[float | None, float | None]:
+    """The lowest stated rate, and the band: an empty one would tell the classes apart."""
+    rates = [
+        recording.sample_rate or selection.open(recording, number).sample_rate
+        for number, recording in enumerate(recordings)
+    ]
+    stated = {rate for rate in rates if rate}
+    if not stated:
+        return None, None
+    if None in rates:
+        number = rates.index(None)
         raise UserError(
-            f"{signal.source}: channel {signal.channel_name(min(flat))} is flat, as from a dead "
-            "sensor. Leave the file out, or choose other channels with data.channels=[...]."
+            f"{recordings[number].title(number)} states no sample rate, while other recordings do "
+            f"({min(stated):g} Hz). Give its rate with data.sample_rate=HZ, or each file's in a "
+            "manifest."
         )
-    return content.hexdigest()[:16]
-
-
-def _common_rate(recordings: Sequence[Recording], variable: str | None) -> float | None:
-    """The lowest stated rate: at a higher one, an empty band would tell the classes apart."""
-    stated, silent = [], []
-    for number, recording in enumerate(recordings):
-        rate = recording.sample_rate or _open(recording, number, variable).sample_rate
-        if rate:
-            stated.append(rate)
-        else:
-            silent.append(recording.path or f"recording {number}")
-    if stated and silent:
-        raise UserError(
-            f"{silent[0]} states no sample rate, while other recordings do ({min(stated):g} Hz). "
-            "Give its rate with data.sample_rate=HZ, or each file's in a manifest."
-        )
-    return min(stated, default=None)
+    rate = selection.sample_rate or min(stated)
+    return rate, common_band(stated, rate)

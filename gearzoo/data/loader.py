@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from gearzoo.core.spec import DataSpec
 from gearzoo.data.augment import Augmentation
-from gearzoo.spec import DataSpec
 
 Batch = tuple[Tensor, Tensor]
 

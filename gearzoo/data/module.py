@@ -1,11 +1,12 @@
 """The DataModule that every dataset shares: a dataset supplies only its table of recordings."""
 
 import hashlib
-from collections import defaultdict
+import inspect
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, dataclass_transform
+from typing import Annotated, ClassVar, dataclass_transform
 
 import numpy as np
 import torch
@@ -13,18 +14,22 @@ from lightning import LightningDataModule
 from pydantic import Field
 from torch import Tensor
 
-from gearzoo.data import splits
+from gearzoo.config.schema import Added, Count, Index, NonNegative
+from gearzoo.core.errors import UserError, unknown
+from gearzoo.core.files import digest
+from gearzoo.core.names import class_numbers, healthy_class, name_key
+from gearzoo.core.provenance import Provenance
+from gearzoo.core.spec import DataSpec, DataSummary
+from gearzoo.data import seen
 from gearzoo.data.augment import Augmentation
-from gearzoo.data.corpus import Corpus, Selection, check_lengths, load_corpus
+from gearzoo.data.channels import Channels
+from gearzoo.data.corpus import Corpus, check_length, load_corpus
 from gearzoo.data.loader import TrainingLoader, WindowLoader, evaluation_batch
-from gearzoo.data.recording import SPLITS, Recording, Split
-from gearzoo.data.windows import Indices, Windows, cut, training_stride
-from gearzoo.errors import UserError, unknown
-from gearzoo.files import digest
-from gearzoo.options import Count, Index, NonNegative
-from gearzoo.spec import DataSpec
-
-Channels = Annotated[tuple[Index | str, ...], Field(min_length=1)]
+from gearzoo.data.protocols import Division, HeldOut, KFold, Protocol, Values
+from gearzoo.data.recording import SPLITS, Recording, Split, condition_text
+from gearzoo.data.selection import Selection
+from gearzoo.data.units import Unit, find_units
+from gearzoo.data.windows import Indices, Windows
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -32,6 +37,10 @@ class _Options(LightningDataModule):
     """Turns the annotated attributes of each subclass into keyword arguments."""
 
     def __init_subclass__(cls) -> None:
+        # A new default for an inherited option needs no annotation.
+        inherited = getattr(cls, "__dataclass_fields__", {})
+        restated = {name: inherited[name].type for name in vars(cls) if name in inherited}
+        cls.__annotations__ = restated | inspect.get_annotations(cls)
         dataclass(cls, kw_only=True, eq=False, repr=False, init="__init__" not in vars(cls))
 
     def __post_init__(self) -> None:
@@ -44,7 +53,10 @@ class VibrationData(_Options):
     window: Count = 2048
     channels: Channels | None = None
     protocol: str = "recording"
-    holdout: str | None = None
+    holdout: Values | None = None
+    validate_on: Annotated[Values | None, Added] = None
+    folds: Annotated[int, Field(ge=2, le=1000), Added] = 5
+    healthy: Annotated[str | None, Added] = None
     split_seed: Index = 0
     stride: Count | None = None
     fresh_offsets: bool = True
@@ -55,6 +67,13 @@ class VibrationData(_Options):
 
     #: Figures from simulated data are labelled so wherever they appear.
     simulated: ClassVar[bool] = False
+    #: The options that select recordings, which a benchmark lists beside its figures.
+    selecting: ClassVar[tuple[str, ...]] = ()
+    # Not options: `serve` sets them for the model at hand.
+    _batch_size = 64
+    _served_classes = tuple[str, ...]()
+
+    # What a dataset may override.
 
     def recordings(self) -> Sequence[Recording]:
         """The dataset's table. Classes are numbered in their order of first appearance."""
@@ -67,22 +86,11 @@ class VibrationData(_Options):
     def selection(self) -> Selection:
         return Selection(self.channels)
 
-    def split(self) -> tuple[dict[Split, Windows], str]:
-        """The windows of each split under `protocol`, and how they were chosen, in words."""
-        common = (self.table, self.corpus, self.window, self.split_seed)
-        if self.protocol == "recording":
-            partition = splits.hold_out_recordings(*common)
-        elif self.protocol in self.condition_names:
-            partition = splits.hold_out_condition(*common, self.protocol, self.holdout)
-        else:
-            raise unknown("data.protocol", self.protocol, ["recording", *self.condition_names])
-        strides = {
-            "train": self.stride or training_stride(partition.spans["train"], self.window),
-            "val": max(1, self.window // 2),
-            "test": self.window,
-        }
-        windows = {s: cut(partition.spans[s], self.window, strides[s]) for s in SPLITS}
-        return windows, partition.description
+    def protocols(self) -> dict[str, Protocol]:
+        conditions = {name: HeldOut(name) for name in self.conditions}
+        return {"recording": Protocol(), "kfold": KFold(), **conditions}
+
+    # What follows from the table.
 
     @cached_property
     def table(self) -> list[Recording]:
@@ -92,64 +100,124 @@ class VibrationData(_Options):
         return table
 
     @cached_property
+    def conditions(self) -> dict[str, list[str]]:
+        """For each condition, every recording's value in its usual spelling, or an empty text."""
+        conditions = {}
+        for name in dict.fromkeys(name for row in self.table for name in row.conditions):
+            values = [str(row.conditions.get(name, "")) for row in self.table]
+            usual = {condition_text(v): v for v, _ in reversed(Counter(values).most_common())}
+            conditions[name] = [usual[condition_text(value)] for value in values]
+        return conditions
+
+    @cached_property
     def corpus(self) -> Corpus:
-        if self.channels and len(set(self.channels)) < len(self.channels):
-            raise UserError(f"data.channels={list(self.channels)} repeats a channel. List it once.")
         corpus = load_corpus(self.table, self.selection())
-        check_lengths(corpus, self.window)
+        for source, length in zip(corpus.sources, corpus.lengths):
+            check_length(source, length, self.window)
         return corpus
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return find_units(self.table, self.corpus)
+
+    @property
+    def groups(self) -> Indices:
+        """For each recording, a number that it shares with those that must stay beside it."""
+        groups = np.zeros(len(self.table), np.int64)
+        for number, unit in enumerate(self.units):
+            groups[unit.recordings] = number
+        return groups
 
     @cached_property
     def spec(self) -> DataSpec:
         classes = tuple(dict.fromkeys(str(recording.label) for recording in self.table))
+        facts = self.corpus.facts
         return DataSpec(
-            channels=len(self.corpus.columns),
+            channels=len(facts.plan.columns),
             window=self.window,
             classes=classes,
-            sample_rate=self.corpus.sample_rate,
-            columns=tuple(self.corpus.columns),
-            column_names=tuple(self.corpus.column_names),
+            sample_rate=facts.sample_rate,
+            columns=facts.plan.columns,
+            column_names=facts.plan.names,
             faults={name: parts for name, parts in self.faults().items() if name in classes},
             variable=self.selection().variable,
+            layout=facts.plan.layout,
+            band=facts.band,
+            healthy=healthy_class(classes, self.healthy),
         )
 
     @property
-    def condition_names(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.table for name in row.conditions))
+    def chosen_protocol(self) -> Protocol:
+        protocols = {name_key(name): protocol for name, protocol in self.protocols().items()}
+        if name_key(self.protocol) not in protocols:
+            raise unknown("data.protocol", self.protocol, self.protocols())
+        return protocols[name_key(self.protocol)]
+
+    @cached_property
+    def division(self) -> Division:
+        if (self.holdout or self.validate_on) and not self.chosen_protocol.folds(self):
+            raise UserError(
+                f"data.{'holdout' if self.holdout else 'validate_on'} needs data.protocol set to "
+                f"what it holds out, one of: {', '.join([*self.conditions, 'kfold'])}."
+            )
+        if self.spec.num_classes < 2:
+            raise UserError(f"'{self.spec.classes[0]}' is the only class. Training needs two.")
+        division = self.chosen_protocol.divide(self)
+        trained = {str(self.table[r].label) for r in np.unique(division.windows["train"].recording)}
+        if not len(division.windows["test"]):
+            raise UserError("No recording is marked 'test'. Mark some, or mark none at all.")
+        for name in self.spec.classes:
+            if name not in trained:
+                raise UserError(
+                    f"Class '{name}' has nothing to train on ({division.description}). "
+                    "Add a training recording of it, or leave the class out."
+                )
+        if not len(division.windows["val"]):
+            raise UserError("No window is left to validate on. Lower data.window, or add data.")
+        return division
 
     @property
     def windows(self) -> dict[Split, Windows]:
-        return self._checked_split[0]
+        return self.division.windows
 
-    def labels(self, windows: Windows) -> Indices:
-        number = {name: index for index, name in enumerate(self.spec.classes)}
-        return np.array([number[str(row.label)] for row in self.table])[windows.recording]
+    def labels(self, windows: Windows, classes: Sequence[str] = ()) -> Indices:
+        """Each window's class, by its number in `classes` or else in this dataset."""
+        own = {name: number for number, name in enumerate(self.spec.classes)}
+        numbers = np.array(class_numbers(self.spec.classes, classes or self.spec.classes))
+        return np.asarray(numbers[[own[str(row.label)] for row in self.table]][windows.recording])
 
-    def describe(self) -> dict[str, Any]:
-        """What a run records about its data. The fingerprints cover samples, labels and split."""
+    def describe(self) -> DataSummary:
         prints = {split: self._fingerprint(self.windows[split]) for split in SPLITS}
         return {
             "protocol": self.protocol,
-            "split": self._checked_split[1],
+            "holdout": self.division.holdout,
+            "split": self.division.description,
             "simulated": self.simulated,
             "classes": list(self.spec.classes),
+            "healthy": self.spec.healthy,
             "window": self.window,
             "channels": list(self.spec.columns),
+            "sensors": list(self.spec.column_names),
             "sample_rate": self.spec.sample_rate,
             "windows": {split: len(self.windows[split]) for split in SPLITS},
             "fingerprint": digest(prints),
             "test_fingerprint": prints["test"],
         }
 
-    def seen_recordings(self) -> dict[str, int]:
-        """For each recording's content hash, the sample up to which it trains or validates."""
+    def provenance(self, earlier: Provenance) -> Provenance:
+        """A model's record once it has been fitted on this data too."""
         reach = np.zeros(len(self.table), dtype=np.int64)
         for windows in (self.windows["train"], self.windows["val"]):
             np.maximum.at(reach, windows.recording, windows.start + windows.slack + self.window)
-        return {content: end for content, end in zip(self.corpus.digests, reach.tolist()) if end}
+        sighted = seen.joined(earlier, seen.remember(self.corpus, reach))
+        return earlier | sighted | {"simulated": self.simulated}
 
-    def prepare_data(self) -> None:
-        self.describe()
+    # Loaders.
+
+    def serve(self, classes: Sequence[str] = (), batch_size: int = 64) -> None:
+        """From now on, number the classes like this, and train in batches of this size."""
+        class_numbers(self.spec.classes, classes or self.spec.classes)
+        self._served_classes, self._batch_size = tuple(classes), batch_size
 
     def loader(self, windows: Windows) -> WindowLoader:
         """These windows as they are, in order, on the CPU."""
@@ -162,11 +230,10 @@ class VibrationData(_Options):
 
     def train_dataloader(self) -> TrainingLoader:
         train = self.windows["train"]
-        recipe = getattr(self.trainer and self.trainer.lightning_module, "recipe", None)
         return TrainingLoader(
             self._resident_samples(),
             *self._indices(train),
-            getattr(recipe, "batch_size", 64),
+            self._batch_size,
             *self._place(),
             slack=torch.from_numpy(train.slack * self.fresh_offsets),
             balance=self.balance,
@@ -174,47 +241,25 @@ class VibrationData(_Options):
         )
 
     def val_dataloader(self) -> WindowLoader:
-        return self._evaluation_loader("val")
+        # Shuffled, so that `limit_val_batches` still sees every class.
+        return self._evaluation_loader(self.windows["val"].shuffled())
 
     def test_dataloader(self) -> WindowLoader:
-        return self._evaluation_loader("test")
+        return self._evaluation_loader(self.windows["test"])
 
     def predict_dataloader(self) -> WindowLoader:
-        return self._evaluation_loader("test")
+        return self.test_dataloader()
+
+    def prepare_data(self) -> None:
+        self.describe()
 
     def teardown(self, stage: str) -> None:
         vars(self).pop("_gpu_samples", None)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # Another process maps the cache itself, instead of receiving a copy of the signals.
         heavy = ("corpus", "_gpu_samples")
         return {name: value for name, value in vars(self).items() if name not in heavy}
-
-    @cached_property
-    def _checked_split(self) -> tuple[dict[Split, Windows], str]:
-        if self.holdout is not None and self.protocol in ("recording", "paper"):
-            raise UserError(
-                f"data.holdout={self.holdout} needs data.protocol set to the condition to hold "
-                f"out, one of: {', '.join(self.condition_names) or 'none in this dataset'}."
-            )
-        if self.spec.num_classes < 2:
-            raise UserError(f"'{self.spec.classes[0]}' is the only class. Training needs two.")
-        windows, description = self.split()
-        sides: dict[int, set[Split]] = defaultdict(set)
-        for split in SPLITS:
-            for recording in np.unique(windows[split].recording).tolist():
-                sides[recording].add(split)
-        splits.check_duplicates(self.table, self.corpus, sides)
-        if not len(windows["test"]):
-            raise UserError("No recording is marked 'test'. Mark some, or mark none at all.")
-        trained = set(np.unique(self.labels(windows["train"])).tolist())
-        for label, name in enumerate(self.spec.classes):
-            if label not in trained:
-                raise UserError(
-                    f"Class '{name}' has nothing to train on ({description}). "
-                    "Add a training recording of it, or leave the class out."
-                )
-        return windows, description
 
     def _resident_samples(self) -> Tensor:
         """The corpus on the Trainer's GPU if it fits easily, so that no step copies to it."""
@@ -228,21 +273,20 @@ class VibrationData(_Options):
             self._gpu_samples = samples.to(device) if fits else samples
         return self._gpu_samples
 
-    def _evaluation_loader(self, split: Split) -> WindowLoader:
-        # Shuffled, so that `limit_val_batches` still sees every class.
-        windows = self.windows[split].shuffled() if split == "val" else self.windows[split]
+    def _evaluation_loader(self, windows: Windows) -> WindowLoader:
         samples = self._resident_samples()
         batch_size = evaluation_batch(self.spec) * (8 if samples.is_cuda else 1)
         return WindowLoader(samples, *self._indices(windows), batch_size, *self._place())
 
     def _indices(self, windows: Windows) -> tuple[int, Tensor, Tensor]:
         starts = self.corpus.offsets[windows.recording] + windows.start
-        return self.window, torch.from_numpy(starts), torch.from_numpy(self.labels(windows))
+        labels = self.labels(windows, self._served_classes)
+        return self.window, torch.from_numpy(starts), torch.from_numpy(labels)
 
     def _place(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def _fingerprint(self, windows: Windows) -> str:
-        contents = np.array([int(d[:15], 16) for d in self.corpus.digests])[windows.recording]
+        contents = np.array([int(d[:15], 16) for d in self.corpus.facts.digests])[windows.recording]
         rows = np.stack([contents, windows.start, self.labels(windows)]).astype("<i8")
         return digest([hashlib.sha256(rows.tobytes()).hexdigest(), self.window, self.spec.classes])

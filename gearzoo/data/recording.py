@@ -1,14 +1,28 @@
 """One row of a dataset's table."""
 
-from collections.abc import Mapping
+import os
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from gearzoo.data.readers.table import Table
+
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of a file's many signals. It is read only when the cache needs it."""
+
+    path: Path
+    #: Tells it from the file's other parts.
+    name: str
+    read: Callable[[], Table]
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +30,7 @@ class Recording:
     """An unbroken signal of one class, taken under one set of conditions."""
 
     #: A file in any readable format, or an array whose longer axis is time.
-    signal: Path | str | NDArray[Any]
+    signal: Path | str | Part | NDArray[Any]
     label: str
     #: Such as `{"speed": 30, "load": "low"}`. Any of them can be held out.
     conditions: Mapping[str, str | float] = field(default_factory=dict)
@@ -24,14 +38,38 @@ class Recording:
     sample_rate: float | None = None
     #: Set this to choose the recording's side yourself.
     split: Split | None = None
+    #: Recordings of one group, such as one physical part, stay on one side of the split.
+    group: str | None = None
+    #: The variable or sheet to read, in a file that has several.
+    variable: str | None = None
 
     @property
     def path(self) -> Path | None:
+        if isinstance(self.signal, Part):
+            return self.signal.path
         return Path(self.signal) if isinstance(self.signal, str | Path) else None
+
+    @property
+    def part(self) -> str | None:
+        """Which of its file's signals this is."""
+        return self.signal.name if isinstance(self.signal, Part) else self.variable
+
+    def title(self, number: int) -> str:
+        """What to call the recording with this number in its table."""
+        if self.path is None:
+            return f"recording {number} ({self.label})"
+        return f"{self.path} [{self.part}]" if self.part else str(self.path)
 
     def condition(self, name: str) -> str | None:
         value = self.conditions.get(name)
         return None if value is None else condition_text(value)
+
+
+def short_titles(table: Sequence[Recording]) -> list[str]:
+    """The recordings' titles, without the folders that all of them lie in."""
+    folders = {str(row.path.absolute().parent) for row in table if row.path}
+    common = os.path.commonpath(folders) if folders else ""
+    return [row.title(n).removeprefix(common + os.sep) for n, row in enumerate(table)]
 
 
 def condition_text(value: str | float) -> str:
@@ -39,4 +77,4 @@ def condition_text(value: str | float) -> str:
     try:
         return f"{float(str(value).replace(',', '.')):.15g}"
     except ValueError:
-        return str(value).strip().casefold()
+        return unicodedata.normalize("NFC", " ".join(str(value).split())).casefold()

@@ -1,175 +1,104 @@
-"""The sensor columns of one file, and how they become a model's channels."""
+"""One recording's columns with their roles, and the channels that are taken from them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gearzoo.errors import UserError, unknown
+from gearzoo.core.errors import UserError
+from gearzoo.data.readers.long_format import widened
+from gearzoo.data.readers.rates import agreed
+from gearzoo.data.readers.roles import assign_roles, rate_of_clocks, words_and_unit
+from gearzoo.data.readers.table import Column, Rate, Role, Table
 
-#: The most bytes that are ever held in memory for one file.
-MAX_FILE_BYTES = 2**30
 _BLOCK_VALUES = 2**22
-_CLOCK_NAME = re.compile(
-    r"|unnamed: ?\d+|__index_level_\d+__|(t|time|time_?stamp|index|idx|sample|row|seconds)"
-    r"([ _]*(s|sec|seconds|ms|us|no|number|index|\(.*\)|\[.*\]))?",
-    re.IGNORECASE,
-)
-_TICKS_PER_SECOND = {
-    "s": 1.0,
-    "sec": 1.0,
-    "seconds": 1.0,
-    "ms": 1e3,
-    "us": 1e6,
-    "\N{GREEK SMALL LETTER MU}s": 1e6,
-}
 
 
 @dataclass(frozen=True)
 class Signal:
-    """A file's numbers, `(samples, columns)`, which may be memory-mapped."""
-
     source: str
-    values: NDArray[Any]
-    #: The columns of `values` that are sensors, in order.
-    sensors: tuple[int, ...]
-    #: The sensors' names, if the file has any.
-    names: tuple[str, ...] = ()
-    sample_rate: float | None = None
+    columns: Sequence[Column]
+    #: The columns that are read, in order. At first they are the sensors.
+    channels: Sequence[Column]
+    rate: Rate | None = None
     #: Turns stored integers into the signal's unit.
     scale: float = 1.0
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.columns[0].values)
 
-    def locate(self, channels: Sequence[int | str]) -> tuple[int, ...]:
-        """The positions among the sensors of channels given by name or by index."""
-        for channel in channels:
-            if isinstance(channel, str) and channel not in self.names:
-                raise UserError(f"{self.source}: {unknown('channel', channel, self.names)}")
-            if isinstance(channel, int) and channel >= len(self.sensors):
-                raise UserError(
-                    f"{self.source} has {len(self.sensors)} sensor column(s), so channel "
-                    f"{channel} is missing (channels count from 0, without time columns). "
-                    "Use a file with that channel, or other `data.channels`."
-                )
-        return tuple(self.names.index(c) if isinstance(c, str) else c for c in channels)
-
-    def select(self, columns: Sequence[int], names: Sequence[str] = ()) -> "Signal":
-        """Keep these sensors: by name if this file uses any of the names, else by position."""
-        wanted = columns if set(names).isdisjoint(self.names) else names
-        positions = self.locate(wanted)
-        return replace(
-            self,
-            sensors=tuple(self.sensors[position] for position in positions),
-            names=tuple(self.names[position] for position in positions if self.names),
-        )
-
-    def resample(self, rate: float | None) -> "Signal":
-        """The signal at `rate`. One that states no rate is taken to have it already."""
-        if not rate or not self.sample_rate or abs(rate / self.sample_rate - 1) < 1e-3:
-            return self
-        from scipy.signal import resample_poly
-
-        ratio = Fraction(rate / self.sample_rate).limit_denominator(1000)
-        if (
-            not ratio
-            or len(self) * len(self.sensors) * 4 * max(float(ratio), 1) > MAX_FILE_BYTES / 2
-        ):
+    @property
+    def sample_rate(self) -> float | None:
+        if self.rate and not self.rate.hertz:
             raise UserError(
-                f"{self.source} is too large to resample from {self.sample_rate:g} to {rate:g} Hz "
-                f"(the limit is {MAX_FILE_BYTES >> 21} MiB). Check the rates, or split the file."
+                f"{self.source} is unclear about its sample rate: {self.rate.source}. "
+                "Give it with data.sample_rate=HZ, or in a manifest's sample_rate column."
             )
-        values = np.concatenate(list(self.blocks()))
-        offset = values.mean(0, dtype=np.float64).astype(np.float32)
-        # The filter's gain differs a little by phase, which would turn an offset into a tone.
-        values -= offset
-        values = resample_poly(values, ratio.numerator, ratio.denominator) + offset
-        return Signal(self.source, values, tuple(range(values.shape[1])), self.names, rate)
+        return self.rate.hertz if self.rate else None
+
+    @property
+    def numbered(self) -> list[Column]:
+        """The columns that `data.channels` counts: all but clocks and text."""
+        return [c for c in self.columns if c.role != Role.CLOCK and c.words is None]
+
+    def at_rate(self, stated: Rate | None, otherwise: float | None) -> "Signal":
+        """`stated` overrules the file, and `otherwise` serves where the file is not clear."""
+        if stated or (self.rate and self.rate.hertz) or not otherwise:
+            return replace(self, rate=stated or self.rate)
+        return replace(self, rate=Rate(otherwise, "data.sample_rate"))
+
+    def title(self, column: Column) -> str | int:
+        """A column's name, or else its number."""
+        if column.name:
+            return column.name
+        return self.numbered.index(column) if column in self.numbered else "(unnamed)"
 
     def blocks(self, multiple: int = 1) -> Iterator[NDArray[np.float32]]:
-        """The sensors in float32 blocks of bounded size, each checked for NaN and infinity."""
-        rows = max(1, _BLOCK_VALUES // len(self.sensors) // multiple) * multiple
+        """The channels in float32 blocks of bounded size, each checked for NaN and infinity."""
+        rows = max(1, _BLOCK_VALUES // len(self.channels) // multiple) * multiple
         for start in range(0, len(self), rows):
-            part = self.values[start : start + rows]
-            if self.sensors != tuple(range(part.shape[1])):
-                part = part[:, list(self.sensors)]
+            block = np.empty((min(rows, len(self) - start), len(self.channels)), np.float32)
             with np.errstate(over="ignore"):
-                block = np.array(part, dtype=np.float32, order="C")
+                for channel, column in zip(block.T, self.channels):
+                    channel[:] = column.values[start : start + rows]
             if not np.isfinite(block).all():
-                row, channel = np.argwhere(~np.isfinite(block))[0]
+                row, place = np.argwhere(~np.isfinite(block))[0]
                 raise UserError(
                     f"{self.source}: row {start + row + 1} of the numbers holds "
-                    f"{'NaN' if np.isnan(block[row, channel]) else 'infinity'} in channel "
-                    f"{self.channel_name(channel)}. Repair the file or leave it out."
+                    f"{'NaN' if np.isnan(block[row, place]) else 'infinity'} in channel "
+                    f"{self.title(self.channels[place])!r}. Repair the file or leave it out."
                 )
             yield block if self.scale == 1 else block * np.float32(self.scale)
 
-    def channel_name(self, position: int) -> str:
-        return repr(self.names[position]) if self.names else str(position)
+    def samples(self) -> NDArray[np.float32]:
+        """All of the channels at once, `(samples, channels)`."""
+        return np.concatenate(list(self.blocks()))
 
 
-def as_signal(
-    source: str,
-    values: NDArray[Any],
-    names: Sequence[str] = (),
-    sample_rate: float | None = None,
-    scale: float = 1.0,
-) -> Signal:
-    """Wrap `(samples, columns)`, leaving out time and index columns, which give labels away."""
-    if len(values) < 2 or not values.shape[1]:
-        raise UserError(f"{source} holds no signal: it has {len(values)} row(s). Leave it out.")
-    sensors = []
-    for column in range(values.shape[1]):
-        name = names[column].strip() if names else None
-        if counts_up(values[:, column]):
-            sample_rate = sample_rate or _clock_rate(values[:, column], name or "")
-        elif name is None or not _CLOCK_NAME.fullmatch(name) or not _mostly_up(values[:, column]):
-            sensors.append(column)
-    if not sensors:
+def as_signal(source: str, table: Table) -> Signal:
+    if table.array is not None and table.array.ndim > 2:
+        raise many_segments(source, f"an array of shape {table.array.shape}")
+    rows = len(table.columns[0].values) if table.columns else 0
+    if rows < 2:
+        raise UserError(f"{source} holds no signal: it has {rows} row(s). Leave it out.")
+    columns = assign_roles(widened(source, table.columns))
+    if not any(column.role != Role.CLOCK and column.words is None for column in columns):
         raise UserError(f"{source} holds only a time or index column, and no sensor. Leave it out.")
-    kept = tuple(names[column].strip() for column in sensors if names)
-    return Signal(source, values, tuple(sensors), kept, sample_rate, scale)
+    words, unit = words_and_unit(columns[0])
+    if columns[0].role == Role.CLOCK and (
+        unit in ("hz", "cpm") or {"freq", "frequency"} & {*words}
+    ):
+        raise UserError(f"{source} holds a spectrum, and no waveform. Export the time signal.")
+    sensors = [column for column in columns if column.role == Role.SENSOR]
+    rate = agreed([table.rate, rate_of_clocks(columns)])
+    return Signal(source, columns, sensors, rate, table.scale, table.notes)
 
 
-def time_first(source: str, array: NDArray[Any]) -> NDArray[Any]:
-    """An array as `(samples, columns)`: its longer axis is time."""
-    array = np.atleast_1d(array.squeeze())
-    if array.ndim > 2 or array.dtype.kind not in "fiu":
-        raise UserError(
-            f"{source} holds {array.dtype} values of shape {array.shape}. A recording is real "
-            "numbers with one axis for time and at most one for channels."
-        )
-    if array.ndim == 1:
-        return array[:, None]
-    return array if array.shape[0] >= array.shape[1] else array.T
-
-
-def counts_up(column: NDArray[Any]) -> bool:
-    """Whether a column is a clock or a counter, which may wrap around now and then."""
-    head = np.asarray(column[:4096], dtype=np.float64)
-    steps = np.diff(head)
-    if np.mean(steps > 0) >= 0.99:
-        return bool(np.mean(steps == steps[0]) > 0.9 or (steps >= 0).all())
-    # A coarsely rounded clock repeats its values, but never goes back.
-    overview = np.asarray(column[:: max(1, len(column) // 256)], dtype=np.float64)
-    return bool((steps >= 0).all() and (np.diff(overview) >= 0).all() and overview[-1] > head[0])
-
-
-def _mostly_up(column: NDArray[Any]) -> bool:
-    return bool(np.mean(np.diff(np.asarray(column[:4096], dtype=np.float64)) >= 0) > 0.9)
-
-
-def _clock_rate(column: NDArray[Any], name: str) -> float | None:
-    words = re.findall(r"[^\W\d_]+", name.lower())
-    step = (float(column[-1]) - float(column[0])) / (len(column) - 1)
-    if not words or words[0] not in ("t", "time", "timestamp", "seconds") or not step > 0:
-        return None
-    if words[-1] in _TICKS_PER_SECOND:
-        return float(f"{_TICKS_PER_SECOND[words[-1]] / step:.5g}")
-    # With no unit, only a step this small can be nothing but seconds.
-    return float(f"{1 / step:.5g}") if step <= 1 / 500 else None
+def many_segments(source: str, content: str) -> UserError:
+    return UserError(
+        f"{source} holds {content}, which may be separate segments. If so, say along which axis "
+        "with data.segments=rows or data.segments=columns. If they are sensors, list them in "
+        "data.channels=[...]."
+    )

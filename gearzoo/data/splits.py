@@ -2,152 +2,169 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
+from gearzoo.core.errors import UserError
 from gearzoo.data.corpus import Corpus
-from gearzoo.data.recording import SPLITS, Recording, Split, condition_text
+from gearzoo.data.recording import SPLITS, Recording, Split
+from gearzoo.data.units import Stretch, Unit
 from gearzoo.data.windows import Span
-from gearzoo.errors import UserError, unknown
 
 #: The share of a class that tests, and the share of the rest that validates.
 HELD_OUT = 0.2
+#: Where a protocol puts a recording. One that trains may give some of itself to validation.
+Side = Split | Literal["unused"]
 
 
-@dataclass
 class Partition:
-    """Spans by split, built one recording at a time."""
+    """The fate of each stretch: one side, or several in order of time."""
 
-    corpus: Corpus
-    window: int
-    spans: dict[Split, list[Span]] = field(default_factory=lambda: {s: [] for s in SPLITS})
-    description: str = ""
+    def __init__(
+        self,
+        table: Sequence[Recording],
+        corpus: Corpus,
+        units: Sequence[Unit],
+        window: int,
+        seed: int,
+    ) -> None:
+        self.table, self.corpus, self.units, self.window = table, corpus, units, window
+        members = defaultdict[str, list[Unit]](list, {row.label: [] for row in table})
+        for unit in units:
+            for label in unit.labels:
+                members[label].append(unit)
+        generator = np.random.default_rng(seed)
+        #: Each class's units, in a random order.
+        self.classes = {
+            label: [found[n] for n in generator.permutation(len(found))]
+            for label, found in members.items()
+        }
+        self._fates: dict[Stretch, tuple[Side, ...]] = {}
+        self._unused: set[int] = set()
+        self._free = {label: len(found) for label, found in members.items()}
 
-    def whole(self, recordings: Sequence[int], split: Split) -> None:
-        self.spans[split] += [Span(r, 0, self.corpus.lengths[r]) for r in recordings]
+    def draw_test(self) -> list[str]:
+        """Test on a fifth of each class. Returns the classes that had to be cut by time."""
+        lone = [label for label, units in self.classes.items() if len(units) == 1]
+        for label in lone:
+            (unit,) = self.classes[label]
+            if len(unit.stretches) > 1:
+                raise self._too_few_groups(label)
+            self._cut(unit, "val", "test")
+        for label, units in self.classes.items():
+            if not self._draw(units, "test", _share(units)):
+                raise self._too_few_groups(label)
+        self._draw_validation({label for label, units in self.classes.items() if len(units) < 5})
+        return lone
 
-    def can_cut(self, recording: int, tails: int = 1) -> bool:
-        return self.corpus.lengths[recording] >= (tails + 1) * self.window
+    def assign(self, sides: Sequence[Side]) -> None:
+        """Follow a protocol's sides, and validate on what trains where a class has no other."""
+        self._unused = {number for number, side in enumerate(sides) if side == "unused"}
+        for unit in self.units:
+            found = {sides[r]: r for r in unit.recordings if r not in self._unused}
+            if len(found) > 1:
+                raise self._parted(unit, sides)
+            if "train" not in found:
+                self._decide(unit, next(iter(found), "unused"))
+        self._draw_validation(set(self.classes))
 
-    def by_time(self, recording: int, *tails: Split) -> None:
-        """Train on the beginning, and give the end to `tails`, in order."""
-        stop = self.corpus.lengths[recording]
-        if not self.can_cut(recording, len(tails)):
-            raise UserError(
-                f"{self.corpus.sources[recording]} must be cut by time, and its {stop} samples "
-                f"are too few for {len(tails) + 1} windows of {self.window}. "
-                "Add recordings of its class, or lower data.window."
-            )
-        for split in reversed(tails):
-            start = stop - max(self.window, int(stop * HELD_OUT))
-            self.spans[split].append(Span(recording, start, stop))
+    def spans(self) -> dict[Split, list[Span]]:
+        spans: dict[Side, list[Span]] = defaultdict(list)
+        for label, units in self.classes.items():
+            for stretch in (stretch for unit in units for stretch in unit.stretches):
+                for side, first, last in self._parts(stretch):
+                    spans[side] += [
+                        Span(r, max(0, first - at), min(self.corpus.lengths[r], last - at))
+                        for r, at in stretch.starts.items()
+                        if self.table[r].label == label and r not in self._unused
+                        if first - at < self.corpus.lengths[r] and last > at
+                    ]
+        return {split: spans[split] for split in SPLITS}
+
+    def _parts(self, stretch: Stretch) -> list[tuple[Side, int, int]]:
+        head, *tails = self._fates.get(stretch, ("train",))
+        parts, stop = [], stretch.length
+        # Each part must hold a window, wherever the recordings of the stretch meet.
+        least = self.window + (min(self.window, stop // 10) if len(stretch.starts) > 2 else 0)
+        for side in reversed(tails):
+            start = stop - max(least, int(stop * HELD_OUT))
+            parts.append((side, start, stop))
             stop = start
-        self.spans["train"].append(Span(recording, 0, stop))
+        return [(head, 0, stop), *parts]
 
-    def train_and_validate(self, recordings: Sequence[int], *, by_time: bool) -> None:
-        """Validate on the end of each recording, or else on some whole ones."""
-        if len(recordings) == 1 or (by_time and all(map(self.can_cut, recordings))):
-            for recording in recordings:
-                self.by_time(recording, "val")
-        elif recordings:
-            self.whole(recordings[: _share(recordings)], "val")
-            self.whole(recordings[_share(recordings) :], "train")
+    def _draw_validation(self, by_time: set[str]) -> None:
+        """Validate on the end of each recording of these classes, or else on some whole ones."""
+        for label, units in self.classes.items():
+            rest = [unit for unit in units if unit.stretches[0] not in self._fates]
+            if not rest or self._count(units, "val"):
+                continue
+            if label in by_time and all(map(self._can_cut, rest)):
+                for unit in rest:
+                    self._cut(unit, "val")
+            elif not self._draw(rest, "val", _share(rest)):
+                self._validate_within(rest[0])
 
-
-def hold_out_recordings(
-    recordings: Sequence[Recording], corpus: Corpus, window: int, seed: int
-) -> Partition:
-    """Test on whole recordings: those marked `test`, or else a fifth of each class."""
-    partition = Partition(corpus, window)
-    if any(recording.split for recording in recordings):
-        sides = [recording.split or "train" for recording in recordings]
-        _assign(partition, recordings, sides, seed)
-        partition.description = "held-out recordings: those marked test"
-        return partition
-    cut_classes = []
-    for label, members in _shuffled_classes(recordings, seed).items():
-        if len(members) == 1:
-            partition.by_time(members[0], "val", "test")
-            cut_classes.append(label)
+    def _validate_within(self, unit: Unit) -> None:
+        if self._can_cut(unit) or len(unit.stretches) == 1:
+            self._cut(unit, "val")
         else:
-            partition.whole(members[: _share(members)], "test")
-            partition.train_and_validate(members[_share(members) :], by_time=len(members) < 5)
-    partition.description = "held-out recordings, a fifth of each class"
-    if cut_classes:
-        others = len(cut_classes) < len({recording.label for recording in recordings})
-        partition.description = (
-            f"{'held-out recordings, but ' if others else ''}cut by time for the classes with "
-            f"one recording ({', '.join(cut_classes)})"
+            self._decide(unit, "train")
+            self._fates |= dict.fromkeys(unit.stretches[-_share(unit.stretches) :], ("val",))
+
+    def _draw(self, units: Sequence[Unit], side: Side, wanted: int) -> int:
+        """Give units to a side, sparing any that is the last one of a class."""
+        count = self._count(units, side)
+        for unit in units:
+            spare = all(self._free[label] > 1 for label in unit.labels)
+            if count < wanted and spare and unit.stretches[0] not in self._fates:
+                self._decide(unit, side)
+                count += 1
+        return count
+
+    def _count(self, units: Sequence[Unit], side: Side) -> int:
+        return sum(side in self._fates.get(unit.stretches[-1], ()) for unit in units)
+
+    def _decide(self, unit: Unit, *sides: Side) -> None:
+        self._fates |= dict.fromkeys(unit.stretches, sides)
+        for label in unit.labels:
+            self._free[label] -= "train" not in sides
+
+    def _can_cut(self, unit: Unit, tails: int = 1) -> bool:
+        return all(stretch.length >= (tails + 1) * self.window for stretch in unit.stretches)
+
+    def _cut(self, unit: Unit, *tails: Side) -> None:
+        if not self._can_cut(unit, len(tails)):
+            raise UserError(
+                f"{self.corpus.sources[unit.recordings[0]]} must be cut by time, and its "
+                f"{unit.stretches[0].length} samples are too few for {len(tails) + 1} windows of "
+                f"{self.window}. Add recordings of its class, or lower data.window."
+            )
+        self._decide(unit, "train", *tails)
+
+    def _too_few_groups(self, label: str) -> UserError:
+        return UserError(
+            f"Class '{label}' has no group that can be held out for testing. Add recordings of it "
+            "from another group, or empty its cells in the group column."
         )
-    return partition
 
-
-def hold_out_condition(
-    recordings: Sequence[Recording],
-    corpus: Corpus,
-    window: int,
-    seed: int,
-    condition: str,
-    holdout: str | None,
-) -> Partition:
-    """Test on one value of a condition. Validation comes from the other values only."""
-    values = [recording.condition(condition) for recording in recordings]
-    if None in values:
-        source = corpus.sources[values.index(None)]
-        raise UserError(f"{source} has no value for '{condition}'. Fill it in, or leave it out.")
-    choices = sorted({str(value) for value in values})
-    if holdout is None:
-        raise UserError(
-            f"data.protocol={condition} needs data.holdout, one of: {', '.join(choices)}."
+    def _parted(self, unit: Unit, sides: Sequence[Side]) -> UserError:
+        overlapping = [list(stretch.starts) for stretch in unit.stretches]
+        for members in (*overlapping, unit.recordings):
+            found = {sides[r]: self.corpus.sources[r] for r in members if r not in self._unused}
+            if len(found) > 1:
+                break
+        one, other, *_ = (f"{source} ({side})" for side, source in found.items())
+        bond = (
+            "hold identical signals, in whole or part,"
+            if members in overlapping
+            else "are of one group, and"
         )
-    if condition_text(holdout) not in choices:
-        raise UserError(
-            f"{unknown('data.holdout', holdout, choices)} "
-            f"The held-out {condition} must be among the selected ones."
+        return UserError(
+            f"{one} and {other} {bond} on both sides of the split. Put them on one side, or "
+            f"{'remove one' if members in overlapping else 'give them different groups'}."
         )
-    if len(choices) == 1:
-        raise UserError(f"Only {condition} {holdout} is selected. Select another one to train on.")
-    partition = Partition(corpus, window, description=f"held-out {condition} {holdout}")
-    sides: list[Split] = ["test" if v == condition_text(holdout) else "train" for v in values]
-    _assign(partition, recordings, sides, seed)
-    return partition
 
 
-def check_duplicates(
-    recordings: Sequence[Recording], corpus: Corpus, sides: dict[int, set[Split]]
-) -> None:
-    """Refuse identical recordings under two labels, or on two sides of the split."""
-    seen: dict[str, int] = {}
-    for index, content in enumerate(corpus.digests):
-        twin = seen.setdefault(content, index)
-        pair = f"{corpus.sources[twin]} and {corpus.sources[index]} hold identical signals"
-        if recordings[twin].label != recordings[index].label:
-            raise UserError(f"{pair} under two labels. Remove the one that is wrong.")
-        if twin != index and len(sides[twin] | sides[index]) > 1:
-            raise UserError(f"{pair} on both sides of the split. Remove one of them.")
-
-
-def _assign(
-    partition: Partition, recordings: Sequence[Recording], sides: list[Split], seed: int
-) -> None:
-    for members in _shuffled_classes(recordings, seed).values():
-        marked = {split: [r for r in members if sides[r] == split] for split in SPLITS}
-        partition.whole(marked["test"], "test")
-        if marked["val"]:
-            partition.whole(marked["val"], "val")
-            partition.whole(marked["train"], "train")
-        else:
-            partition.train_and_validate(marked["train"], by_time=True)
-
-
-def _shuffled_classes(recordings: Sequence[Recording], seed: int) -> dict[str, list[int]]:
-    members = defaultdict(list)
-    for index, recording in enumerate(recordings):
-        members[recording.label].append(index)
-    generator = np.random.default_rng(seed)
-    return {label: generator.permutation(found).tolist() for label, found in members.items()}
-
-
-def _share(recordings: Sequence[int]) -> int:
-    return max(1, round(len(recordings) * HELD_OUT))
+def _share(members: Sequence[object]) -> int:
+    return max(1, round(len(members) * HELD_OUT))

@@ -2,63 +2,93 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from gearzoo import config as configs
-from gearzoo.config import Overrides, Tree
-from gearzoo.errors import UserError
+from gearzoo.config import overrides as configs
+from gearzoo.config.identity import Identity
+from gearzoo.config.overrides import Overrides, Settings
+from gearzoo.config.resolution import resolve
+from gearzoo.config.run import RunConfig
+from gearzoo.config.schema import Written, literal, plain
+from gearzoo.core.errors import UserError
+from gearzoo.core.files import write_text
+from gearzoo.core.tables import Row, to_csv, to_markdown
 from gearzoo.experiments import results
-from gearzoo.files import digest, write_text
-from gearzoo.options import Typed, literal, plain
-from gearzoo.tables import to_csv, to_markdown
-from gearzoo.training import settings
-from gearzoo.training.building import open_data
-from gearzoo.training.folder import claim
-from gearzoo.training.run import Run
-from gearzoo.training.runner import Runner
-from gearzoo.training.wandb_session import table
+from gearzoo.runs.claim import claim, output_folder
+from gearzoo.runs.folds import open_folds
+from gearzoo.runs.run import Run
+from gearzoo.runs.scheduler import Scheduler
+from gearzoo.runs.train import run_seed
+from gearzoo.runs.wandb_session import table
 
 #: Settings that may change between two commands on one folder, as no cell's numbers depend on them.
-_FREE = ("output", "jobs", "cluster", "repeats", "plugins", "wandb.", "data.root", "data.download")
+_FREE = (
+    "output",
+    "jobs",
+    "cluster",
+    "repeats",
+    "plugins",
+    "loggers",
+    "wandb.",
+    "data.root",
+    "data.download",
+)
 
 #: The groups of settings that an entry of `models` may carry beside the model's own options.
-_SECTIONS = ("recipe", "trainer", "data")
+_SECTIONS = ("recipe", "trainer", "data", "callbacks")
 
 
-def benchmark(file: str | Path, overrides: Overrides = ()) -> Tree:
-    """Run every cell of a grid, and write `results.csv` and `results.md`. The same call resumes."""
+class BenchmarkOutcome(TypedDict):
+    #: Each cell in numbers, and in words.
+    rows: list[results.Cell]
+    table: list[Row]
+    #: The mean and the worst fold of each protocol that has folds.
+    folds: list[Row]
+    output: str
+
+
+def benchmark(file: str | Path, overrides: Overrides = ()) -> BenchmarkOutcome:
+    """Run every cell of a grid, and write `results.csv` and `results.md`. The same call resumes.
+
+    Args:
+        file: A shipped benchmark's name, or a YAML file with `models`, `data` and `protocols`.
+        overrides: Settings for every cell.
+
+    Example:
+        >>> outcome = gearzoo.benchmark("held_out_speed", ["data.root=phm2009", "models=[gearnet]"])
+        >>> outcome["folds"][0]["worst"]
+    """
     path, given = configs.locate("benchmark", file), configs.parse_overrides(overrides)
-    shared = configs.read_yaml(path)
-    cells = list(_cells(shared, given))
+    cells = list(_cells(configs.read_yaml(path), given))
     first = cells[0][1]
     fixed = {k: v for k, v in configs.flatten(plain(given)).items() if not k.startswith(_FREE)}
-    identity = {"benchmark": path.stem, "parameters": fixed}
-    default = Path("runs", f"benchmark-{path.stem}-{digest(identity)[:8]}")
-    folder = Path(settings.absolute(first["output"] or default))
+    identity = Identity({"benchmark": path.stem, "parameters": fixed})
+    folder = output_folder(
+        first.output, Path("runs", f"benchmark-{path.stem}"), "benchmark", identity
+    )
     runs: dict[str, tuple[Run, str]] = {}
     for label, config in cells:
-        data = config["data"]
-        words = [label, data["name"], data["protocol"], data["holdout"]]
-        name = re.sub(r"[^\w.]+", "-", "-".join(filter(None, words)))[:100].strip(".-")
-        run = Run(config | {"output": None}, name, parent=folder)
+        holdout = config.data.options["holdout"]
+        values = holdout if isinstance(holdout, list) else [holdout]
+        words = [label, config.data.name, config.data.options["protocol"], *values]
+        name = re.sub(r"[^\w.]+", "-", "-".join(map(str, filter(None, words))))[:100].strip(".-")
+        run = Run(replace(config, output=None), name, parent=folder)
         runs[run.folder.path.name] = run, label
-    jobs = sum(len(run.seeds) for run, _ in runs.values())
+    jobs = sum(run.config.repeats for run, _ in runs.values())
     with (
-        claim(folder, "benchmark", identity, ("results.*",)) as key,
-        Runner(first, jobs, folder) as runner,
+        claim(folder, "benchmark", identity, ("results.csv", "results.md")) as record,
+        Scheduler(first, run_seed, jobs, folder) as scheduler,
     ):
-        for _ in runner.drive(run for run, _ in runs.values()):
-            pass
+        scheduler.finish(run for run, _ in runs.values())
         rows = [results.cell_row(run, label) for run, label in runs.values()]
         readable, folds = [results.readable(row) for row in rows], results.over_folds(rows)
         write_text(folder / "results.csv", to_csv(rows))
-        write_text(
-            folder / "results.md", "\n".join(map(to_markdown, filter(None, [readable, folds])))
-        )
-        runner.tracker.log(
-            [key, rows],
+        write_text(folder / "results.md", "\n".join(to_markdown(t) for t in (readable, folds) if t))
+        scheduler.tracker.log(
+            [record["id"], rows],
             lambda: {"results": table(rows), **({"folds": table(folds)} if folds else {})},
             name=f"benchmark-{path.stem}",
             job_type="benchmark",
@@ -66,7 +96,7 @@ def benchmark(file: str | Path, overrides: Overrides = ()) -> Tree:
     return {"rows": rows, "table": readable, "folds": folds, "output": str(folder)}
 
 
-def _cells(shared: Tree, given: Tree) -> Iterator[tuple[str, Tree]]:
+def _cells(shared: Settings, given: Settings) -> Iterator[tuple[str, RunConfig]]:
     """Each cell's label and resolved config. This takes the axes out of both trees."""
     experiment = given.pop("experiment", shared.pop("experiment", None))
     models, protocols = (
@@ -84,26 +114,21 @@ def _cells(shared: Tree, given: Tree) -> Iterator[tuple[str, Tree]]:
             layers = [shared, {"data": dataset or {}}, {"model": entry}, sections]
             cell = configs.combine(*layers, {"data": splitting if protocol else {}})
             for config in _folds(configs.load(experiment, configs.override(cell, given))):
-                name = config["model"]["name"]
+                name = config.model.name
                 yield str(label or (f"{name} ({varied})" if varied else name)), config
 
 
 def _axis(value: Any) -> list[Any]:
-    value = literal(value) if isinstance(value, Typed) else value
+    value = literal(value) if isinstance(value, Written) else value
     if value == []:
         raise UserError("A benchmark's `models`, `data` and `protocols` cannot be empty lists.")
     return value if isinstance(value, list) else [value]
 
 
-def _folds(tree: Tree) -> Iterator[Tree]:
-    """A protocol that holds out a condition, with no value given, stands for each value in turn."""
-    holdouts = tree.get("data", {}).pop("holdout", None)
-    config = settings.resolve(tree)
-    protocol = config["data"]["protocol"]
-    if holdouts is None and protocol not in ("recording", "paper"):
-        values = dict.fromkeys(row.condition(protocol) for row in open_data(config).table)
-        holdouts = [value for value in values if value is not None] or None
-    for holdout in _axis(holdouts):
-        yield config | {
-            "data": config["data"] | {"holdout": None if holdout is None else str(holdout)}
-        }
+def _folds(settings: Settings) -> Iterator[RunConfig]:
+    """Each entry of `holdout` is a fold. With none, a protocol stands for all of its folds."""
+    holdouts = settings.get("data", {}).pop("holdout", None)
+    config = resolve(settings)
+    for holdout in _axis((open_folds(config) or None) if holdouts is None else holdouts):
+        several = list(map(str, holdout)) if isinstance(holdout, list) else None
+        yield config.with_data(holdout=several or (None if holdout is None else str(holdout)))

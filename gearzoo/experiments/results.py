@@ -2,56 +2,90 @@
 
 from collections import defaultdict
 from statistics import fmean
+from typing import TypedDict
 
-from gearzoo.config import Tree
-from gearzoo.tables import interval, percent
-from gearzoo.training.run import Run
-
-_NO_FIGURE: Tree = {"mean": None, "std": None, "ci95": None, "values": []}
+from gearzoo.core.registry import DATA
+from gearzoo.core.tables import Row, interval, percent
+from gearzoo.runs.run import Run
 
 
-def cell_row(run: Run, label: str) -> Tree:
-    summary, options = run.summary, run.config["data"]
+class Cell(TypedDict):
+    model: str
+    data: str
+    conditions: str
+    protocol: str
+    holdout: str | None
+    window: int
+    channels: str
+    seeds: int
+    failed: int
+    accuracy: float | None
+    std: float | None
+    ci95_low: float | None
+    ci95_high: float | None
+    balanced_accuracy: float | None
+    file_accuracy: float | None
+    false_alarms: float | None
+    missed_faults: float | None
+    f1: float | None
+    calibration_error: float | None
+    unfamiliar: float | None
+    val_accuracy: float | None
+    val_loss: float | None
+    parameters: float | None
+    checkpoint_bytes: float | None
+    epochs: float | None
+    train_seconds: float | None
+    device: str | None
+    values: str
+    test_fingerprint: str
+    folder: str
 
-    def figure(name: str) -> Tree:
-        found: Tree = summary["metrics"].get(name, _NO_FIGURE)
-        return found
 
-    accuracy = figure("test/accuracy")
-    low, high = accuracy["ci95"] or (None, None)
+def cell_row(run: Run, label: str) -> Cell:
+    summary, data = run.summary, run.config.data
+    means = {name: found["mean"] for name, found in summary["metrics"].items()}
+    accuracy = summary["metrics"].get("test/accuracy")
+    bounds = accuracy["ci95"] if accuracy else None
     conditions = [
-        f"{k}={options[k]}" for k in ("gear", "speeds", "loads", "repeats") if k in options
+        f"{key}={data.options[key]}" for key in getattr(DATA.get(data.name), "selecting", ())
     ]
     return {
         "model": label,
-        "data": options["name"] + (" (simulated)" if run.data["simulated"] else ""),
+        "data": data.name + (" (simulated)" if run.data["simulated"] else ""),
         "conditions": " ".join(conditions).replace("'", "").replace(", ", ","),
-        "protocol": options["protocol"],
-        "holdout": options["holdout"],
+        "protocol": run.data["protocol"],
+        "holdout": run.data["holdout"],
         "window": run.data["window"],
         "channels": str(run.data["channels"]),
         "seeds": len(summary["seeds"]),
         "failed": len(summary["failed"]),
-        "accuracy": accuracy["mean"],
-        "std": accuracy["std"],
-        "ci95_low": low,
-        "ci95_high": high,
-        "balanced_accuracy": figure("test/balanced_accuracy")["mean"],
-        "f1": figure("test/f1")["mean"],
-        "calibration_error": figure("test/calibration_error")["mean"],
-        "unfamiliar": figure("test/unfamiliar")["mean"],
-        "val_accuracy": figure("val/accuracy")["mean"],
-        "val_loss": figure("val/loss")["mean"],
-        **{key: summary.get(key) for key in ("parameters", "checkpoint_bytes", "epochs")},
-        **{key: summary.get(key) for key in ("train_seconds", "device")},
-        "values": " ".join(f"{value:.6f}" for value in accuracy["values"]),
+        "accuracy": means.get("test/accuracy"),
+        "std": accuracy["std"] if accuracy else None,
+        "ci95_low": bounds[0] if bounds else None,
+        "ci95_high": bounds[1] if bounds else None,
+        "balanced_accuracy": means.get("test/balanced_accuracy"),
+        "file_accuracy": means.get("test/file_accuracy"),
+        "false_alarms": means.get("test/false_alarms"),
+        "missed_faults": means.get("test/missed_faults"),
+        "f1": means.get("test/f1"),
+        "calibration_error": means.get("test/calibration_error"),
+        "unfamiliar": means.get("test/unfamiliar"),
+        "val_accuracy": means.get("val/accuracy"),
+        "val_loss": means.get("val/loss"),
+        "parameters": summary.get("parameters"),
+        "checkpoint_bytes": summary.get("checkpoint_bytes"),
+        "epochs": summary.get("epochs"),
+        "train_seconds": summary.get("train_seconds"),
+        "device": summary.get("device"),
+        "values": " ".join(f"{value:.6f}" for value in (accuracy["values"] if accuracy else ())),
         "test_fingerprint": run.data["test_fingerprint"],
         "folder": run.folder.path.name,
     }
 
 
-def readable(row: Tree) -> Tree:
-    bounds = None if row["ci95_low"] is None else [row["ci95_low"], row["ci95_high"]]
+def readable(row: Cell) -> Row:
+    bounds = [bound for bound in (row["ci95_low"], row["ci95_high"]) if bound is not None]
     return {
         **_setting(row),
         "held out": row["holdout"],
@@ -60,21 +94,22 @@ def readable(row: Tree) -> Tree:
         "accuracy": percent(row["accuracy"]),
         "std": percent(row["std"]),
         "95 % interval": interval(bounds),
+        "file accuracy": percent(row["file_accuracy"]),
         "parameters": None if row["parameters"] is None else round(row["parameters"]),
         "seconds a seed": row["train_seconds"] and round(row["train_seconds"], 1),
     }
 
 
-def over_folds(rows: list[Tree]) -> list[Tree]:
+def over_folds(rows: list[Cell]) -> list[Row]:
     """The mean and the worst fold, for each protocol that holds out a condition."""
     groups = defaultdict(list)
     for row in rows:
         if row["holdout"] is not None:
             groups[tuple(_setting(row).values())].append(row)
-    table = []
+    table: list[Row] = []
     for folds in groups.values():
-        figures = [fold["balanced_accuracy"] for fold in folds]
-        complete = None not in figures
+        figures = [f["balanced_accuracy"] for f in folds if f["balanced_accuracy"] is not None]
+        complete = len(figures) == len(folds)
         worst = folds[figures.index(min(figures))] if complete else None
         table.append(
             {
@@ -87,5 +122,7 @@ def over_folds(rows: list[Tree]) -> list[Tree]:
     return table
 
 
-def _setting(row: Tree) -> Tree:
-    return {key: row[key] for key in ("model", "data", "protocol", "window", "channels")}
+def _setting(row: Cell) -> Row:
+    return {
+        k: v for k, v in row.items() if k in ("model", "data", "protocol", "window", "channels")
+    }

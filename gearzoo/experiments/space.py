@@ -8,8 +8,8 @@ from itertools import accumulate
 from statistics import NormalDist
 from typing import Any
 
-from gearzoo.config import Tree
-from gearzoo.errors import UserError, unknown
+from gearzoo.config.overrides import Settings
+from gearzoo.core.errors import UserError, unknown
 
 #: From a number that is uniform on 0..1 to the parameter's value.
 Quantile = Callable[[float], Any]
@@ -55,7 +55,7 @@ def read_parameters(entries: object, prefix: str = "") -> dict[str, Parameter]:
     return parameters
 
 
-def _parameter(key: str, entry: Tree) -> Parameter:
+def _parameter(key: str, entry: Settings) -> Parameter:
     kind = entry.pop("distribution", None) or _implied(key, entry)
     if kind not in _DISTRIBUTIONS:
         raise unknown(f"distribution of '{key}'", kind, _DISTRIBUTIONS)
@@ -75,7 +75,7 @@ def _parameter(key: str, entry: Tree) -> Parameter:
     return parameter
 
 
-def _implied(key: str, entry: Tree) -> str:
+def _implied(key: str, entry: Settings) -> str:
     if "value" in entry or "values" in entry:
         return "constant" if "value" in entry else "categorical"
     if not {"min", "max"} <= set(entry):
@@ -95,7 +95,7 @@ def _categorical(values: list[Any], probabilities: list[float] | None) -> Parame
     return Parameter(values, lambda u: values[bisect_left(edges, u)])
 
 
-def _numeric(kind: str, entry: Tree) -> Parameter:
+def _numeric(kind: str, entry: Settings) -> Parameter:
     base = kind.removeprefix("q_")
     step = entry.pop("q", 1) if kind in _ROUNDED else None
     if base in _BOUNDED:

@@ -2,33 +2,60 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import optuna
-from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
-from gearzoo import config as configs
-from gearzoo.config import Overrides, Tree
-from gearzoo.errors import UserError
+from gearzoo.config import overrides as configs
+from gearzoo.config.identity import identity_of
+from gearzoo.config.overrides import Overrides, Settings
+from gearzoo.config.resolution import resolve
+from gearzoo.config.run import RunConfig
+from gearzoo.config.schema import options_of, plain
+from gearzoo.core.errors import StorageError, UserError
+from gearzoo.core.files import begins_with, check_replaceable, digest, write_text, writing
+from gearzoo.core.registry import MODELS
+from gearzoo.core.tables import Row, to_csv
+from gearzoo.data.factory import open_data
+from gearzoo.experiments import ranking
+from gearzoo.experiments.journal import open_study
 from gearzoo.experiments.sweep_file import SweepFile, SweepKeys, suggest
-from gearzoo.files import digest, read_json, write_text
-from gearzoo.options import options_of, plain
-from gearzoo.tables import to_csv
-from gearzoo.training import settings
-from gearzoo.training.building import open_data
-from gearzoo.training.folder import RunFolder, claim
-from gearzoo.training.progress import say
-from gearzoo.training.run import Run, identity
-from gearzoo.training.runner import Runner
-from gearzoo.training.wandb_session import table
+from gearzoo.runs.claim import claim, differences, output_folder, record_of
+from gearzoo.runs.folder import Epoch, RunFolder
+from gearzoo.runs.observer import Observer
+from gearzoo.runs.progress import say
+from gearzoo.runs.records import Summary
+from gearzoo.runs.run import Run
+from gearzoo.runs.scheduler import Scheduler
+from gearzoo.runs.train import run_seed
+from gearzoo.runs.trial import Trial, validation_folds
+from gearzoo.runs.wandb_session import table
+
+_RESERVED = ("trial-*", "winner", ".winner", "best.yaml", "trials.csv", "journal.log")
 
 
-def sweep(file: str | Path, overrides: Overrides = ()) -> Tree:
+class SweepOutcome(TypedDict):
+    #: Best first.
+    trials: list[Row]
+    winner: Summary | None
+    #: The path of the winner's config.
+    config: str | None
+    output: str
+
+
+def sweep(file: str | Path, overrides: Overrides = ()) -> SweepOutcome:
     """Search on validation data, then test the winner once. The same call resumes.
 
-    Returns `trials` (best first), the `winner`'s summary and the path of its `config`.
+    Args:
+        file: A shipped sweep's name, or a file in W&B's format.
+        overrides: Settings for every trial, or the file's own keys.
+
+    Example:
+        >>> outcome = gearzoo.sweep("eca_cn", ["data.root=phm2009", "run_cap=8"])
+        >>> outcome["winner"]["metrics"]["test/accuracy"]["mean"]
     """
     path, given = configs.locate("sweep", file), configs.parse_overrides(overrides)
     own = {key: given.pop(key) for key in options_of(SweepKeys) if key in given}
@@ -39,196 +66,210 @@ def sweep(file: str | Path, overrides: Overrides = ()) -> Tree:
     return _Search(SweepFile(tree), path, given).run()
 
 
-class _HeldLock:
-    """The folder's lock covers the journal, whose own lock file would outlive a kill."""
-
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        pass
+@dataclass
+class _Live:
+    asked: optuna.Trial
+    trial: Trial
+    #: How many epochs the pruner has been told of.
+    reported: int
 
 
-class _Search:
-    def __init__(self, file: SweepFile, path: Path, overrides: Tree) -> None:
-        self.file, self.overrides = file, overrides
-        self.experiment = file.experiment
+class _Search(Observer):
+    def __init__(self, file: SweepFile, path: Path, overrides: Settings) -> None:
+        self.file, self.overrides, self.experiment = file, overrides, file.experiment
         if file.experiment and not Path(file.experiment).exists():
             beside = path.parent / file.experiment
             self.experiment = str(beside) if beside.suffix and beside.is_file() else file.experiment
-        self.base, *_ = [self._config(point) for point in file.probes()]
-        self.first_check = file.hyperband.first_check if file.hyperband else None
+        self.probes = [self._config(point) for point in file.probes()]
+        self.base, self.name = self.probes[0], file.keys.name or path.stem
         searched = {k: getattr(file.keys, k) for k in ("method", "metric", "early_terminate")}
-        self.identity = identity(self.base) | {
-            "data_fingerprint": open_data(self.base).describe()["fingerprint"],
-            "repeats": self.base["repeats"],
+        self.identity = identity_of(
+            self.base, open_data(self.base.data).describe()["fingerprint"]
+        ) | {
+            "repeats": self.base.repeats,
             "parameters": plain({**searched, **file.keys.parameters}),
+            **({"validation_folds": n} if (n := self.base.validation_folds) > 1 else {}),
         }
-        default = Path("runs", f"sweep-{path.stem}-{digest(self.identity)[:8]}")
-        self.folder = Path(settings.absolute(self.base["output"] or default))
-        self.name = file.keys.name or path.stem
-        self.live: dict[Run, tuple[optuna.Trial, int]] = {}
-
-    def run(self) -> Tree:
-        with claim(self.folder, "sweep", self.identity, ("trial-*", "winner", "best.yaml")) as key:
-            self.group = f"{self.name}-{key[:6]}"
-            self.study = self._open_study()
-            ended = len([trial for trial in self.study.trials if trial.state.is_finished()])
-            jobs = (max(0, self.file.trials - ended) + 1) * self.base["repeats"]
-            with Runner(self.base, jobs, self.folder) as runner:
-                for run in runner.drive(self._trials(), self._consider_pruning):
-                    self._record(run)
-                ranked = sorted(self.study.trials, key=self._rank)
-                rows = [self._row(trial) for trial in ranked]
-                write_text(self.folder / "trials.csv", to_csv(rows))
-                winner = None
-                if ranked[0].state == TrialState.COMPLETE:
-                    (tested,) = runner.drive([self._winner(ranked[0])])
-                    winner = tested.summary
-                runner.tracker.log(
-                    [key, len(rows)],
-                    lambda: {"trials": table(rows)},
-                    name=f"{self.name}-trials",
-                    group=self.group,
-                    job_type="sweep",
-                )
-        config = str(self.folder / "best.yaml") if winner else None
-        return {"trials": rows, "winner": winner, "config": config, "output": str(self.folder)}
-
-    def _config(self, point: Tree) -> Tree:
-        place = {f"wandb.{key}": getattr(self.file.keys, key) for key in ("project", "entity")}
-        place = {key: value for key, value in place.items() if value}
-        layers = place, self.file.settings, self.overrides, point
-        return settings.resolve(configs.load(self.experiment, *layers))
-
-    def _open_study(self) -> optuna.Study:
-        journal = self.folder / "journal.log"
-        if journal.exists() and not (content := journal.read_bytes()).endswith(b"\n"):
-            write_text(journal, content[: content.rfind(b"\n") + 1].decode())  # A torn last line.
-        lock: Any = _HeldLock()
-        pruner: optuna.pruners.BasePruner = optuna.pruners.NopPruner()
-        if self.file.hyperband and self.first_check:
-            pruner = optuna.pruners.SuccessiveHalvingPruner(
-                self.first_check, self.file.hyperband.eta
-            )
-        return optuna.create_study(
-            storage=optuna.storages.JournalStorage(JournalFileBackend(str(journal), lock)),
-            study_name="sweep",
-            direction=self.file.objective.goal,
-            pruner=pruner,
-            load_if_exists=True,
+        self.folder = output_folder(
+            self.base.output, Path("runs", f"sweep-{path.stem}"), "sweep", self.identity
         )
+        # A stored sweep keeps the rules that its trials were judged by.
+        stored = (self.folder / "sweep.json").exists()
+        self.former_rules = stored and "objective" not in record_of(self.folder, "sweep")
+        self.objective = file.objective
+        if self.former_rules and "name" not in (file.keys.metric or {}):
+            self.objective = replace(file.objective, name="val/loss")
+        self._check_objective()
+        self.live: dict[Run, _Live] = {}
 
-    def _trials(self) -> Iterator[Run]:
+    def run(self) -> SweepOutcome:
+        with claim(
+            self.folder, "sweep", self.identity, _RESERVED, objective=self.objective.name
+        ) as record:
+            check_replaceable(
+                self.folder / "trials.csv", "a table of trials", begins_with("trial,state,")
+            )
+            self.group = f"{self.name}-{record['id'][:6]}"
+            self.study = open_study(
+                self.folder / "journal.log", self.objective.goal, self._pruner()
+            )
+            ended = sum(trial.state.is_finished() for trial in self.study.trials)
+            folds = max(1, len(validation_folds(self.base)))
+            jobs = (max(0, self.file.trials - ended) * folds + 1) * self.base.repeats
+            with (
+                Scheduler(self.base, run_seed, jobs, self.folder) as scheduler,
+                writing(self.folder),
+            ):
+                scheduler.observers.append(self)
+                scheduler.finish(self._runs())
+                trials = ranking.ranked(self.study.trials, self.objective)
+                rows = [ranking.row_of(trial, self.objective) for trial in trials]
+                write_text(self.folder / "trials.csv", to_csv(rows))
+                winner = self._winner(trials[0]) if trials[0].state == TrialState.COMPLETE else None
+                scheduler.finish([winner] if winner else [])
+                fields = {"name": f"{self.name}-trials", "group": self.group, "job_type": "sweep"}
+                scheduler.tracker.log(
+                    [record["id"], rows], lambda: {"trials": table(rows)}, **fields
+                )
+        return {
+            "trials": rows,
+            "winner": winner.summary if winner else None,
+            "config": str(self.folder / "best.yaml") if winner else None,
+            "output": str(self.folder),
+        }
+
+    def epoch_ended(self, run: Run, seed: int, history: list[Epoch]) -> None:
+        if not self.file.hyperband or run not in self.live or run.pruned:
+            return
+        live, name = self.live[run], self.objective.name
+        rows = [row for row in live.trial.curve() if name in row]
+        for index in range(live.reported, len(rows)):
+            best = min((row[name] for row in rows[: index + 1]), key=self.objective.cost)
+            epoch, live.reported = int(rows[index]["epoch"]), index + 1
+            live.asked.report(rows[index][name] if self.file.hyperband.strict else best, epoch)
+            if live.asked.should_prune() and epoch < run.config.epochs:
+                live.trial.prune()
+                return
+
+    def run_ended(self, run: Run) -> None:
+        live = self.live.pop(run, None)
+        if not live or not live.trial.finished:
+            return
+        asked, trial, name = live.asked, live.trial, self.objective.name
+        if lasting := [failure for failure in trial.failures if not failure.transient]:
+            self._fail(asked, lasting[0].reason)
+        elif trial.failures:  # It stays open in the journal, as after a kill.
+            asked.set_user_attr("reason", trial.failures[0].reason)
+            say(
+                f"{trial.name}: interrupted, {trial.failures[0].reason}. The same command tries "
+                "it again."
+            )
+        elif any(each.failures for each in trial.runs):
+            self.study.tell(asked, state=TrialState.PRUNED)
+            say(f"{trial.name}: pruned")
+        else:
+            metrics = trial.statistics.summary()
+            asked.set_user_attr("std", metrics[name]["std"])
+            for tie_break in ("loss", "nll"):
+                asked.set_user_attr(tie_break, metrics[f"val/{tie_break}"]["mean"])
+            self.study.tell(asked, metrics[name]["mean"])
+            say(
+                f"{trial.name}: mean {name} {metrics[name]['mean']:.5g} for "
+                f"{asked.user_attrs['point']}"
+            )
+
+    def _config(self, point: Settings) -> RunConfig:
+        place = {f"wandb.{key}": getattr(self.file.keys, key) for key in ("project", "entity")}
+        layers = {k: v for k, v in place.items() if v}, self.file.settings, self.overrides, point
+        return resolve(configs.load(self.experiment, *layers))
+
+    def _check_objective(self) -> None:
+        classes = [MODELS.get(config.model.name) for config in self.probes]
+        losses = {(getattr(cls, "loss", None), getattr(cls, "step", None)) for cls in classes}
+        smoothings = {config.recipe.label_smoothing for config in self.probes}
+        smoothed = self.file.parameters.get("recipe.label_smoothing")
+        differ = len(losses) > 1 or len(smoothings) > 1 or (smoothed and smoothed.values is None)
+        if self.objective.name == "val/loss" and differ:
+            problem = "This sweep's trials have different losses, so val/loss cannot compare them."
+            if not self.former_rules:
+                raise UserError(f"{problem} Set metric.name to val/nll, or leave it out.")
+            say(f"{problem} It keeps its objective; in a new output, val/nll would choose better.")
+
+    def _pruner(self) -> optuna.pruners.BasePruner:
+        if hyperband := self.file.hyperband:
+            return optuna.pruners.SuccessiveHalvingPruner(hyperband.first_check, hyperband.eta)
+        return optuna.pruners.NopPruner()
+
+    def _runs(self) -> Iterator[Run]:
         interrupted = self.study.get_trials(states=[TrialState.RUNNING])
         count = len(self.study.trials)
         while interrupted or (count < self.file.trials and not self._reached_target()):
             self._seed_sampler(interrupted[0].number if interrupted else count)
             reported = len(interrupted[0].intermediate_values) if interrupted else 0
             if interrupted:
-                trial = optuna.Trial(self.study, interrupted.pop(0)._trial_id)
+                asked = optuna.Trial(self.study, interrupted.pop(0)._trial_id)
             else:
-                trial, count = self.study.ask(), count + 1
+                asked, count = self.study.ask(), count + 1
             if self.file.keys.method == "grid":
-                point = self.file.grid_point(trial.number)
+                point = self.file.grid_point(asked.number)
             else:
-                point = {key: suggest(trial, key, p) for key, p in self.file.parameters.items()}
-            trial.set_user_attr("point", point)
-            name = f"trial-{trial.number}"
+                point = {key: suggest(asked, key, p) for key, p in self.file.parameters.items()}
+            asked.set_user_attr("point", point)
+            name = f"trial-{asked.number}"
             try:
-                config = self._config(point) | {"output": str(self.folder / name)}
-                run = Run(config, name, test=False, group=self.group)
+                config = replace(self._config(point), output=str(self.folder / name))
+                trial = Trial.of(config, name, self.group, held_out=not self.former_rules)
+            except StorageError:
+                raise
             except Exception as error:  # Values that the model cannot take fail their trial alone.
-                self._fail(trial, str(error))
+                self._fail(asked, str(error))
                 continue
-            self.live[run] = trial, reported
-            yield run
+            self.live |= dict.fromkeys(trial.runs, _Live(asked, trial, reported))
+            yield from map(_with_room, trial.runs)
 
     def _seed_sampler(self, number: int) -> None:
         # A seed per trial: one for the whole sweep would repeat the first trials after a resume.
-        seed = int(digest([self.base["seed"], number])[:7], 16)
+        seed, startup = (
+            int(digest([self.base.seed, number])[:7], 16),
+            min(10, self.file.trials // 3 + 1),
+        )
         self.study.sampler = (
-            optuna.samplers.TPESampler(
-                seed=seed, n_startup_trials=min(10, self.file.trials // 3 + 1)
-            )
+            optuna.samplers.TPESampler(seed=seed, n_startup_trials=startup)
             if self.file.keys.method == "bayes"
             else optuna.samplers.RandomSampler(seed)
         )
 
     def _reached_target(self) -> bool:
-        objective = self.file.objective
+        objective = self.objective
         return objective.target is not None and any(
             objective.cost(trial.values[0]) <= objective.cost(objective.target)
             for trial in self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         )
 
-    def _consider_pruning(self, run: Run) -> None:
-        if not self.file.hyperband or run.pruned:
-            return
-        (trial, reported), objective = self.live[run], self.file.objective
-        rows = [row for row in run.curve() if objective.name in row]
-        values = [row[objective.name] for row in rows]
-        for index in range(reported, len(rows)):
-            best = min(values[: index + 1], key=objective.cost)
-            trial.report(
-                values[index] if self.file.hyperband.strict else best, int(rows[index]["epoch"])
-            )
-            self.live[run] = trial, index + 1
-            if trial.should_prune() and rows[index]["epoch"] < run.epochs:
-                run.folder.stop_file.touch()
-                return
-
-    def _record(self, run: Run) -> None:
-        trial = self.live.pop(run)[0]
-        if reasons := [reason for reason in run.failures.values() if reason != "pruned"]:
-            self._fail(trial, reasons[0])
-        elif run.failures:
-            self.study.tell(trial, state=TrialState.PRUNED)
-            say(f"{run.name}: pruned")
-        else:
-            metrics, name = run.summary["metrics"], self.file.objective.name
-            trial.set_user_attr("std", metrics[name]["std"])
-            trial.set_user_attr("loss", metrics["val/loss"]["mean"])
-            self.study.tell(trial, metrics[name]["mean"])
-            point = trial.user_attrs["point"]
-            say(f"{run.name}: mean {name} {metrics[name]['mean']:.5g} for {point}")
-
-    def _fail(self, trial: optuna.Trial, reason: str) -> None:
-        trial.set_user_attr("reason", reason)
-        self.study.tell(trial, state=TrialState.FAIL)
-        say(f"trial-{trial.number}: FAILED, {reason}")
-
-    def _rank(self, trial: FrozenTrial) -> tuple[float, ...]:
-        if trial.state != TrialState.COMPLETE:
-            return 1, trial.state == TrialState.FAIL, trial.number
-        return 0, self.file.objective.cost(trial.values[0]), trial.user_attrs["loss"]
-
-    def _row(self, trial: FrozenTrial) -> Tree:
-        complete = trial.state == TrialState.COMPLETE
-        point = {
-            k: str(v) if isinstance(v, list | dict) else v
-            for k, v in trial.user_attrs["point"].items()
-        }
-        return {
-            "trial": trial.number,
-            "state": "failed" if trial.state == TrialState.FAIL else trial.state.name.lower(),
-            self.file.objective.name: trial.values[0] if complete else None,
-            "std": trial.user_attrs.get("std"),
-            **point,
-            **({"reason": trial.user_attrs["reason"]} if "reason" in trial.user_attrs else {}),
-        }
+    def _fail(self, asked: optuna.Trial, reason: str) -> None:
+        asked.set_user_attr("reason", reason)
+        self.study.tell(asked, state=TrialState.FAIL)
+        say(f"trial-{asked.number}: FAILED, {reason}")
 
     def _winner(self, trial: FrozenTrial) -> Run:
-        """A copy of the best trial, whose checkpoints are then tested without training again."""
+        """The best trial's checkpoints, or a refit if it validated on held-out values."""
+        config = self._config(trial.user_attrs["point"]).with_data(validate_on=None)
+        configs.write_yaml(self.folder / "best.yaml", replace(config, output=None).to_settings())
         source, target = self.folder / f"trial-{trial.number}", self.folder / "winner"
-        if not (source / "run.json").exists():
-            raise UserError(f"The winning trial's folder '{source}' is gone. Set another output.")
-        if target.exists() and read_json(target / "run.json") != read_json(source / "run.json"):
-            target.rename(self.folder / f"former-winner-{read_json(target / 'run.json')['id'][:6]}")
-        if not target.exists():
+        winner = _with_room(Run(replace(config, output=str(target)), "winner", group=self.group))
+        reusable = (source / "run.json").exists() and not differences(
+            source, "run", winner.identity
+        )
+        if reusable and not target.exists():
             shutil.copytree(source, self.folder / ".winner", dirs_exist_ok=True)
             RunFolder(self.folder / ".winner").stop_file.unlink(missing_ok=True)  # Came too late.
             (self.folder / ".winner").rename(target)
-        config = self._config(trial.user_attrs["point"])
-        configs.write_yaml(self.folder / "best.yaml", config | {"output": None})
-        return Run(config | {"output": str(target)}, "winner", group=self.group)
+        return winner
+
+
+def _with_room(run: Run) -> Run:
+    """Move aside a folder of the run's name that another point has left."""
+    path = run.folder.path
+    if (path / "run.json").exists() and differences(path, "run", run.identity):
+        path.rename(path.with_name(f"former-{path.name}-{record_of(path, 'run')['id'][:6]}"))
+    return run

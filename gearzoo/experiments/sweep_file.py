@@ -4,23 +4,22 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gearzoo.config import Tree
-from gearzoo.errors import UserError, unknown
+from gearzoo.config.overrides import Settings
+from gearzoo.config.schema import Count, check_options, options_of
+from gearzoo.core.errors import UserError, unknown
+from gearzoo.core.metrics import OBJECTIVES, metric_of
 from gearzoo.experiments.space import Parameter, read_parameters
-from gearzoo.options import Count, check_options, options_of
-from gearzoo.training.callbacks import is_better_lower
 
-_OBJECTIVES = ("val/loss", "val/accuracy", "val/balanced_accuracy", "val/f1")
 _DEFAULT_TRIALS = 20
-_NOT_SWEPT = ("output", "jobs", "cluster", "plugins", "wandb")
+_NOT_SWEPT = ("output", "jobs", "cluster", "plugins", "wandb", "loggers", "validation_folds")
 
 
 @dataclass(frozen=True)
 class SweepKeys:
     method: Literal["grid", "random", "bayes"]
     parameters: Any
-    metric: dict[str, Any] | None = None
-    early_terminate: dict[str, Any] | None = None
+    metric: Settings | None = None
+    early_terminate: Settings | None = None
     run_cap: Count | None = None
     program: str | None = None
     command: tuple[str, ...] = ()
@@ -32,7 +31,7 @@ class SweepKeys:
 
 @dataclass(frozen=True)
 class Objective:
-    name: str = "val/loss"
+    name: str = "val/nll"
     goal: Literal["minimize", "maximize"] = "minimize"
     target: float | None = None
 
@@ -49,18 +48,21 @@ class Hyperband:
     eta: Count = 3
     strict: bool = False
 
+    def __post_init__(self) -> None:
+        given = tuple(map(bool, (self.min_iter, self.max_iter, self.s)))
+        if self.eta < 2 or given not in ((True, False, False), (False, True, True)):
+            raise UserError(
+                "early_terminate takes min_iter, or max_iter with s, and an eta above 1."
+            )
+
     @property
     def first_check(self) -> int:
         """The first epoch at which a trial can be stopped. Each next one is `eta` times later."""
-        if self.eta > 1 and self.min_iter and not (self.max_iter or self.s):
-            return self.min_iter
-        if self.eta > 1 and self.max_iter and self.s and not self.min_iter:
-            return max(1, int(self.max_iter // self.eta**self.s))
-        raise UserError("early_terminate takes min_iter, or max_iter with s, and an eta above 1.")
+        return self.min_iter or max(1, int((self.max_iter or 0) // self.eta ** (self.s or 0)))
 
 
 class SweepFile:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Settings) -> None:
         if foreign := [key for key in tree if key not in options_of(SweepKeys)]:
             problem = unknown("sweep key", foreign[0], options_of(SweepKeys))
             raise UserError(f"'{foreign[0]}' cannot be honoured locally. {problem}")
@@ -82,7 +84,7 @@ class SweepFile:
             size = math.prod(len(p.values or ()) for p in self.parameters.values())
             self.trials = min(size, keys.run_cap or size)
 
-    def grid_point(self, number: int) -> Tree:
+    def grid_point(self, number: int) -> Settings:
         point = {}
         for key, parameter in reversed(self.parameters.items()):
             values = parameter.values or []
@@ -90,7 +92,7 @@ class SweepFile:
             point[key] = values[index]
         return dict(reversed(point.items()))
 
-    def probes(self) -> list[Tree]:
+    def probes(self) -> list[Settings]:
         """Points that between them have every listed value, to check before any trial runs."""
         typical = {key: p.typical_values() for key, p in self.parameters.items()}
         first = {key: values[0] for key, values in typical.items()}
@@ -105,7 +107,7 @@ def suggest(trial: Any, key: str, parameter: Parameter) -> Any:
     return values[trial.suggest_categorical(key, range(len(values)))]
 
 
-def _objective(metric: Tree) -> Objective:
+def _objective(metric: Settings) -> Objective:
     options = check_options(Objective, metric, "metric.")
     options["name"] = name = options.get("name", Objective.name).removesuffix("_mean")
     if name.startswith("test"):
@@ -113,9 +115,9 @@ def _objective(metric: Tree) -> Objective:
             f"The objective '{name}' is a test metric, and choosing by it would spoil the test. "
             "Use a validation metric, such as val/balanced_accuracy."
         )
-    if name not in _OBJECTIVES:
-        raise unknown("metric.name", name, _OBJECTIVES)
-    if "goal" not in options and not is_better_lower(name):
+    if name not in OBJECTIVES:
+        raise unknown("metric.name", name, OBJECTIVES)
+    if "goal" not in options and (known := metric_of(name)) and not known.lower_is_better:
         raise UserError(f"W&B minimizes by default, which is wrong for {name}. Add goal: maximize.")
     return Objective(**options)
 

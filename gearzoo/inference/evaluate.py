@@ -1,126 +1,185 @@
 """`gearzoo evaluate`: a trained model on other data, other conditions, or added noise."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 import torch
 
-from gearzoo import config as configs
-from gearzoo.config import Overrides, Tree
+from gearzoo.config import overrides as configs
+from gearzoo.config.overrides import Overrides, Plugins, Settings
+from gearzoo.config.schema import build
+from gearzoo.core.errors import UserError
+from gearzoo.core.files import begins_with, check_replaceable, write_json
+from gearzoo.core.names import class_numbers, healthy_class
 from gearzoo.data.augment import add_noise
-from gearzoo.data.corpus import Corpus, check_lengths, load_corpus
+from gearzoo.data.corpus import Corpus, check_length, load_corpus
+from gearzoo.data.factory import create_data
 from gearzoo.data.loader import WindowLoader, evaluation_batch
 from gearzoo.data.module import VibrationData
+from gearzoo.data.recording import short_titles
+from gearzoo.data.seen import unseen_spans
+from gearzoo.data.selection import Selection
 from gearzoo.data.windows import Span, cut
-from gearzoo.errors import UserError, unknown
-from gearzoo.files import write_json
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
-from gearzoo.options import check_options
-from gearzoo.registry import create_data, load_plugins
-from gearzoo.training.scoring import score
+from gearzoo.tasks.classification import (
+    check_finite,
+    confusion_counts,
+    predictions_of,
+    split_metrics,
+)
+from gearzoo.tasks.scoring import score
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class EvaluationSettings(Plugins):
     #: Signal-to-noise ratios in dB, at which to score beside the clean signal.
     snr: tuple[float, ...] = ()
     #: Also score the samples that the model trained or validated on.
     include_seen: bool = False
     #: A JSON file for the results.
     output: str | None = None
-    plugins: tuple[str, ...] = ()
 
 
-def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Tree:
-    """Score every window that the model has not seen. `data.*` starts from its training data's."""
+class EvaluatedData(TypedDict):
+    name: str
+    simulated: bool
+    split: str
+    window: int
+    channels: list[int]
+
+
+class NoiseLevel(TypedDict):
+    snr_db: float | None
+    metrics: dict[str, float]
+    confusion: list[list[int]]
+    #: The diagnosis of each recording that was got wrong.
+    wrong_files: dict[str, str]
+
+
+class Evaluation(TypedDict):
+    data: EvaluatedData
+    classes: list[str]
+    windows: int
+    results: list[NoiseLevel]
+    notes: list[str]
+
+
+def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
+    """Score every window that the model has not seen.
+
+    Args:
+        checkpoint: A checkpoint or a run's folder.
+        overrides: `data.*`, which starts from the training run's, and `snr`, `include_seen`,
+            `output` and `plugins`.
+
+    Example:
+        >>> outcome = gearzoo.evaluate("mine", ["data.root=next_month", "snr=[10]"])
+        >>> [result["metrics"]["test/file_accuracy"] for result in outcome["results"]]
+        [1.0, 0.95]
+    """
     tree = configs.parse_overrides(overrides)
     asked = tree.pop("data", {})
-    options = Evaluation(**check_options(Evaluation, tree))
-    load_plugins(options.plugins)
+    options = build(EvaluationSettings, tree)
+    output = Path(options.output).expanduser() if options.output else None
+    if output:
+        ours = begins_with(r'\{\s*"data": \{\s*"name": .*"simulated": .*"classes": ')
+        check_replaceable(output, "an evaluation", ours)
     model = load_model(checkpoint)
-    spec = model.spec
-    name, data, corpus = _open(model, asked)
-    for label in dict.fromkeys(row.label for row in data.table):
-        if label not in spec.classes:
-            raise UserError(f"Classes are matched by name. {unknown('class', label, spec.classes)}")
-    seen = {} if options.include_seen else model.provenance.get("seen", {})
-    firsts = [seen.get(content, 0) for content in corpus.digests]
-    spans = [Span(*span) for span in zip(range(len(firsts)), firsts, corpus.lengths)]
+    spec, (name, data, selection) = model.spec, _open(model, asked)
+    classes = np.array(class_numbers((str(row.label) for row in data.table), spec.classes))
+    corpus = load_corpus(data.table, selection)
+    for source, length in zip(corpus.sources, corpus.lengths):
+        check_length(source, length, spec.window)
+    spans = whole = [Span(number, 0, length) for number, length in enumerate(corpus.lengths)]
+    if not options.include_seen:
+        spans = unseen_spans(corpus, model.provenance, _digests_as_trained(data, selection))
     windows = cut(spans, spec.window, spec.window)
     if not len(windows):
         raise UserError(
             "The model trained on all of this data. Use other data, or include_seen=true."
         )
-    labels = np.array([spec.classes.index(row.label) for row in data.table])[windows.recording]
-    starts = corpus.offsets[windows.recording] + windows.start
-    loader = WindowLoader(
-        corpus.tensor(),
-        spec.window,
-        torch.tensor(starts),
-        torch.tensor(labels),
-        evaluation_batch(spec),
-    )
-    results = []
+    starts = torch.from_numpy(corpus.offsets[windows.recording] + windows.start)
+    labels = torch.from_numpy(classes[windows.recording])
+    loader = WindowLoader(corpus.tensor(), spec.window, starts, labels, evaluation_batch(spec))
+    titles, results = short_titles(data.table), list[NoiseLevel]()
     for snr in (None, *options.snr):
         noise = torch.Generator().manual_seed(0)
-        scored = score(
-            model, ((x if snr is None else add_noise(x, snr, noise), y) for x, y in loader)
+        batches = ((x if snr is None else add_noise(x, snr, noise), y) for x, y in loader)
+        scored = check_finite(score(model, batches), "test")
+        found = predictions_of(
+            scored, model.temperature, windows.recording, windows.start, np.arange(len(titles))
         )
-        metrics = scored.metrics(model, "test")
-        results.append({"snr_db": snr, "metrics": metrics, "confusion": scored.confusion()})
-    left_out = np.count_nonzero(firsts)
-    outcome = {
-        "data": {
-            "name": name,
-            "simulated": data.simulated,
-            "split": "everything" if options.include_seen else "all that the model has not seen",
-            "window": spec.window,
-            "channels": corpus.columns,
-        },
+        metrics = split_metrics(scored, spec, model.temperature, "test")
+        verdicts = zip(found.recording[found.firsts], found.verdicts.names(spec.classes))
+        results.append(
+            {
+                "snr_db": snr,
+                "metrics": metrics | found.file_metrics(_healthy(model, data)),
+                "confusion": confusion_counts(scored),
+                "wrong_files": {
+                    titles[r]: said for r, said in verdicts if said != spec.classes[classes[r]]
+                },
+            }
+        )
+    left_out = len(set(whole) - set(spans))
+    outcome: Evaluation = {
+        "data": _described(name, data, corpus, spec.window, options),
         "classes": list(spec.classes),
         "windows": len(windows),
         "results": results,
         "notes": [f"Left out what the model saw of {left_out} recording(s)."] if left_out else [],
     }
-    if options.output:
-        write_json(Path(options.output).expanduser(), outcome)
+    if output:
+        write_json(output, outcome)
     return outcome
 
 
-def _open(model: Classifier, asked: Tree) -> tuple[str, VibrationData, Corpus]:
-    """The data, read with the model's channels and at its rate."""
+def _open(model: Classifier, asked: Settings) -> tuple[str, VibrationData, Selection]:
+    """The data, and how to read it with the model's channels and at its rate."""
     spec = model.spec
     if str(asked.get("window", spec.window)) != str(spec.window):
         raise UserError(f"This model's window is {spec.window}. Leave data.window out.")
-    if split_keys := {"protocol", "holdout"} & set(asked):
+    if split_keys := {"protocol", "holdout", "validate_on", "folds"} & set(asked):
         raise UserError(
             f"data.{min(split_keys)} does not apply: every unseen window is scored. Choose "
-            "conditions with data.speeds and data.loads, or with a manifest."
+            "conditions with the dataset's own keys, or with a manifest."
         )
-    # A checkpoint never starts a download.
-    trained = {
-        k: v for k, v in model.provenance.get("data", {}).items() if k not in ("download", "mirror")
-    }
+    # A checkpoint never starts a download, and its channels and variable are in its spec.
+    stored = model.provenance.get("data", {}).items()
+    trained = {k: v for k, v in stored if k not in ("download", "mirror", "channels", "variable")}
     options = configs.override({"data": trained}, {"data": asked})["data"]
     if "name" not in options:
         raise UserError("This checkpoint does not name its data. Add data=NAME and data.root=DIR.")
     name = str(options.pop("name"))
-    data: VibrationData = create_data(name, **options)
-    own = data.selection()
-    selection = replace(
-        own,
-        channels=own.channels if "channels" in asked else spec.columns,
-        names=() if "channels" in asked else spec.column_names,
-        sample_rate=spec.sample_rate or own.sample_rate,
-        unstated_rate=own.sample_rate,
-        variable=own.variable or spec.variable,
-    )
-    corpus = load_corpus(data.table, selection)
-    if len(corpus.columns) != spec.channels:
-        raise UserError(
-            f"The model takes {spec.channels} channel(s). List that many in data.channels."
-        )
-    check_lengths(corpus, spec.window)
-    return name, data, corpus
+    data = create_data(name, **options)
+    channels = data.channels if "channels" in asked else None
+    return name, data, replace(data.selection(), channels=channels, model=spec)
+
+
+def _digests_as_trained(data: VibrationData, selection: Selection) -> list[str]:
+    """A recording that trained is seen, whichever of its channels are asked for."""
+    with suppress(UserError):
+        if selection.channels:
+            return load_corpus(data.table, replace(selection, channels=None)).facts.digests
+    return []
+
+
+def _healthy(model: Classifier, data: VibrationData) -> int | None:
+    name = healthy_class(model.spec.classes, data.healthy or model.spec.healthy)
+    return None if name is None else model.spec.classes.index(name)
+
+
+def _described(
+    name: str, data: VibrationData, corpus: Corpus, window: int, options: EvaluationSettings
+) -> EvaluatedData:
+    return {
+        "name": name,
+        "simulated": data.simulated,
+        "split": "everything" if options.include_seen else "all that the model has not seen",
+        "window": window,
+        "channels": list(corpus.facts.plan.columns),
+    }

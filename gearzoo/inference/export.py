@@ -9,8 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from gearzoo.errors import UserError, import_extra
-from gearzoo.files import atomic
+from gearzoo.core.errors import UserError, import_extra
+from gearzoo.core.files import atomic, check_replaceable
+from gearzoo.core.registry import MODELS
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 
@@ -33,6 +34,7 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
         raise UserError(f"'{out}' must end in .onnx. The order is: export CHECKPOINT OUT.onnx")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     *_, runtime = (import_extra(name, "onnx") for name in ("onnx", "onnxscript", "onnxruntime"))
+    check_replaceable(out, "an ONNX model", _is_ours)
     model = model if isinstance(model, Classifier) else load_model(model)
     network, spec = _Probabilities(model).cpu().eval(), model.spec
     trial = torch.randn(5, spec.channels, spec.window, generator=torch.Generator().manual_seed(0))
@@ -53,7 +55,7 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths in them.
     program.model.metadata_props.update(
-        model=str(model.metadata()["model"]),
+        model=str(MODELS.name_of(type(model))),
         classes=json.dumps(spec.classes, ensure_ascii=False),
         sample_rate=json.dumps(spec.sample_rate),
         window=str(spec.window),
@@ -69,3 +71,13 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
                 "Check its layers for Python control flow, and for FFT lengths off a power of two."
             )
     return out
+
+
+def _is_ours(path: Path) -> bool:
+    import onnx
+
+    try:
+        keys = {entry.key for entry in onnx.load(path, load_external_data=False).metadata_props}
+    except Exception:  # Arbitrary bytes fail to parse in arbitrary ways.
+        return False
+    return {"model", "classes", "sample_rate", "window", "channels"} <= keys

@@ -1,34 +1,44 @@
 """`gearzoo predict`: a diagnosis for each file."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NotRequired, TypedDict
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from gearzoo.config import Overrides, Tree, parse_overrides
+from gearzoo.config.overrides import Overrides, Plugins, parse_overrides, section
+from gearzoo.config.schema import build
+from gearzoo.core.errors import UserError
+from gearzoo.core.spec import DataSpec
+from gearzoo.data.corpus import check_length
+from gearzoo.data.listing import recordings_at
 from gearzoo.data.loader import evaluation_batch
-from gearzoo.data.module import Channels
-from gearzoo.data.readers import read_signal
-from gearzoo.data.signal import Signal
-from gearzoo.errors import UserError
+from gearzoo.data.opening import segments_of
+from gearzoo.data.recording import Recording
+from gearzoo.data.selection import FileSettings
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
-from gearzoo.options import Positive, check_options
-from gearzoo.registry import load_plugins_in
+from gearzoo.tasks.calibration import calibrated
+from gearzoo.tasks.scoring import Scored, score
+from gearzoo.tasks.verdicts import decide
 
-UNFAMILIAR = "unfamiliar"
 
-
-@dataclass(frozen=True)
-class Reading:
-    """The `data.*` settings of a prediction, for files that differ from the training files."""
-
-    #: The rate of files that state none. By default they are taken to have the model's.
-    sample_rate: Positive | None = None
-    variable: str | None = None
-    channels: Channels | None = None
+class Diagnosis(TypedDict):
+    file: str
+    #: These two are given with `per_window`.
+    window: NotRequired[int]
+    start: NotRequired[int]
+    label: str | None
+    confidence: float | None
+    components: NotRequired[list[str]]
+    unfamiliar: NotRequired[bool]
+    probabilities: NotRequired[dict[str, float]]
+    windows: NotRequired[int]
+    unfamiliar_share: NotRequired[float]
+    error: NotRequired[str]
 
 
 def predict(
@@ -37,104 +47,81 @@ def predict(
     overrides: Overrides = (),
     *,
     per_window: bool = False,
-) -> list[Tree]:
-    """A row per file, or per window, with `file`, `label` and `confidence`.
+) -> list[Diagnosis]:
+    """A row per file, with `file`, `label` and `confidence`.
 
     Input unlike the training data is labelled `unfamiliar`. A file that cannot be read gets a row
     with `error`, and costs the others nothing.
+
+    Args:
+        model: A model, a checkpoint or a run's folder.
+        files: Files, folders or manifests.
+        overrides: `plugins`, and the `data.*` keys of files unlike the training files.
+        per_window: Give a row per window instead.
+
+    Example:
+        >>> (row,) = gearzoo.predict("mine/model.ckpt", "new.csv")
+        >>> row["label"]
+        'worn'
     """
     tree = parse_overrides(overrides)
-    reading = Reading(**check_options(Reading, tree.pop("data", {}), "data."))
-    load_plugins_in(tree)
-    model = model.eval() if isinstance(model, Classifier) else load_model(model)
-    files = [files] if isinstance(files, str | Path) else list(files)
-    if not files:
+    settings = build(FileSettings, section(tree, "data"), "data.")
+    build(Plugins, {key: value for key, value in tree.items() if key != "data"})
+    model = model if isinstance(model, Classifier) else load_model(model)
+    settings.selection(model.spec)
+    paths = [files] if isinstance(files, str | Path) else list(files)
+    if not paths:
         raise UserError("There is nothing to diagnose. Name at least one file.")
-    rows: list[Tree] = []
-    for file in files:
+    rows: list[Diagnosis] = []
+    for path in paths:
         try:
-            found = _Outputs.of(model, _open(model, Path(file).expanduser(), reading))
+            recordings = recordings_at(Path(path).expanduser())
         except UserError as error:
-            rows.append({"file": str(file), "label": None, "confidence": None, "error": str(error)})
-            continue
-        if per_window:
-            for index, window in enumerate(found.each_window()):
-                place = {"window": index, "start": index * model.spec.window}
-                rows.append({"file": str(file), **place, **window.verdict(model)})
-        else:
-            share = float(found.unfamiliar.float().mean())
-            counts = {"windows": len(found.unfamiliar), "unfamiliar_share": share}
-            rows.append({"file": str(file), **found.verdict(model), **counts})
+            recordings = []
+            rows.append(_refused(str(path), error))
+        for recording in recordings:
+            title = str(path) if recording.path == Path(path).expanduser() else recording.title(0)
+            try:
+                scored = score(model, _batches(recording, model.spec, settings))
+            except UserError as error:
+                rows.append(_refused(title, error))
+                continue
+            rows += _diagnoses(title, model, scored, per_window)
     return rows
 
 
-def _open(model: Classifier, path: Path, reading: Reading) -> Signal:
-    spec = model.spec
-    try:
-        signal = read_signal(path, reading.variable or spec.variable)
-    except UserError:
-        if reading.variable or not spec.variable:
-            raise
-        signal = read_signal(path)  # The training files' variable is no demand on other files.
-    if reading.channels is None:
-        signal = signal.select(spec.columns, spec.column_names)
-    elif len(reading.channels) == spec.channels:
-        signal = signal.select(signal.locate(reading.channels))
-    else:
-        raise UserError(
-            f"The model takes {spec.channels} channel(s). List that many in data.channels."
-        )
-    signal = replace(signal, sample_rate=signal.sample_rate or reading.sample_rate)
-    signal = signal.resample(spec.sample_rate)
-    if len(signal) < spec.window:
-        raise UserError(
-            f"{path} has {len(signal)} samples, which is shorter than the model's window of "
-            f"{spec.window}. Record for longer."
-        )
-    return signal
+def _refused(title: str, error: UserError) -> Diagnosis:
+    return {"file": title, "label": None, "confidence": None, "error": str(error)}
 
 
-@dataclass(frozen=True)
-class _Outputs:
-    """One row per window."""
-
-    probabilities: Tensor
-    unfamiliar: Tensor
-    components: Tensor
-
-    @classmethod
-    @torch.inference_mode()
-    def of(cls, model: Classifier, signal: Signal) -> "_Outputs":
-        spec, rows = model.spec, []
-        by_component = getattr(model, "component_probabilities", None)
+def _batches(recording: Recording, spec: DataSpec, settings: FileSettings) -> Iterator[Tensor]:
+    selection = settings.selection(spec)
+    for part in segments_of(recording, settings.variable, settings.segments):
+        signal = selection.for_model(part)
+        check_length(signal.source, len(signal), spec.window)
         for block in signal.blocks(spec.window):
-            if len(block) < spec.window:
-                continue
-            windows = torch.from_numpy(block).unfold(0, spec.window, spec.window)
-            for batch in windows.split(evaluation_batch(spec)):
-                batch = batch.contiguous().to(model.device)
-                probabilities = model.probabilities(batch)
-                familiar = (model.familiarity(batch) <= 1) & probabilities.isfinite().all(1)
-                components = by_component(batch) if by_component else probabilities[:, :0]
-                rows.append((probabilities.nan_to_num(), ~familiar, components))
-        return cls(*(torch.cat(column).cpu() for column in zip(*rows)))
+            if len(block) >= spec.window:
+                windows = torch.from_numpy(block).unfold(0, spec.window, spec.window)
+                yield from (batch.contiguous() for batch in windows.split(evaluation_batch(spec)))
 
-    def each_window(self) -> Iterator["_Outputs"]:
-        columns = self.probabilities, self.unfamiliar, self.components
-        return (_Outputs(*row) for row in zip(*(column.split(1) for column in columns)))
 
-    def verdict(self, model: Classifier) -> Tree:
-        """The familiar windows' mean probabilities decide, unless most windows are unfamiliar."""
-        unfamiliar = bool(self.unfamiliar.float().mean() > 0.5)
-        counted = self.unfamiliar if unfamiliar else ~self.unfamiliar
-        mean = self.probabilities[counted].mean(0).tolist()
-        probabilities = dict(zip(model.spec.classes, mean))
-        nearest = max(probabilities, key=probabilities.__getitem__)
-        verdict: Tree = {
-            "label": UNFAMILIAR if unfamiliar else nearest,
-            "confidence": 0.0 if unfamiliar else probabilities[nearest],
-        }
-        if self.components.shape[1]:
-            chances = zip(model.spec.components, self.components[counted].mean(0).tolist())
-            verdict["components"] = [name for name, p in chances if p > 0.5 and not unfamiliar]
-        return verdict | {"unfamiliar": unfamiliar, "probabilities": probabilities}
+def _diagnoses(
+    title: str, model: Classifier, scored: Scored, per_window: bool
+) -> Iterator[Diagnosis]:
+    spec, strange = model.spec, scored.unfamiliar.numpy()
+    owner = np.arange(len(strange)) if per_window else np.zeros(len(strange), np.int64)
+    verdicts = decide(calibrated(scored.scores, model.temperature).numpy(), strange, owner)
+    faulty: NDArray[np.bool_] | None = None
+    if scored.components is not None and scored.components.shape[1]:
+        chances = decide(scored.components.numpy(), strange, owner).probabilities
+        faulty = (chances > 0.5) & ~verdicts.unfamiliar[:, None]
+    for n, (label, confidence) in enumerate(zip(verdicts.names(spec.classes), verdicts.confidence)):
+        place = {"window": n, "start": n * spec.window} if per_window else {}
+        row = Diagnosis(file=title, **place, label=label, confidence=float(confidence))  # type: ignore[typeddict-item]
+        if faulty is not None:
+            row["components"] = [name for name, found in zip(spec.components, faulty[n]) if found]
+        row["unfamiliar"] = bool(verdicts.unfamiliar[n])
+        row["probabilities"] = dict(zip(spec.classes, verdicts.probabilities[n].tolist()))
+        if not per_window:
+            row |= {"windows": len(strange), "unfamiliar_share": float(strange.mean())}
+        yield row

@@ -1,1 +1,1 @@
-"""One run of a model on a dataset: its config, folder, seeds, workers and tracking."""
+"""One fit, the callbacks that serve it, and the contract that every model must meet."""

@@ -10,22 +10,24 @@ import torch
 from lightning import Trainer
 from torch.utils.data import DataLoader, TensorDataset
 
-from gearzoo import config as configs
-from gearzoo.config import Overrides
-from gearzoo.errors import UserError
+from gearzoo.config import overrides as configs
+from gearzoo.config.overrides import Overrides
+from gearzoo.config.resolution import resolve
+from gearzoo.config.run import RunConfig
+from gearzoo.config.trainer import quiet_lightning, trainer_arguments
+from gearzoo.core.errors import UserError
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.checkpoint import load_model, save_model
 from gearzoo.models.classifier import Classifier
-from gearzoo.spec import DataSpec
-from gearzoo.training import settings
-from gearzoo.training.building import build_model
-from gearzoo.training.recorder import reseed
+from gearzoo.models.factory import build_model
+from gearzoo.training.epoch_log import reseed
 
 _SPEC = DataSpec(channels=2, window=2048, classes=("low", "middle", "high"), sample_rate=20_000)
 
 
 def check_model(name: str, overrides: Overrides = ()) -> dict[str, str | None]:
     """Each check's name, with what is wrong, or with None if it passed."""
-    config = settings.resolve(configs.load(None, overrides, {"model": name}))
+    config = resolve(configs.load(None, overrides, {"model": name}))
     contract = _Contract(config)
     contract.build(contract.spec)  # Bad options are the user's error, not a failed check.
     checks: dict[str, Callable[[], None]] = {
@@ -65,9 +67,9 @@ def tiny_set(spec: DataSpec, count: int = 48) -> tuple[torch.Tensor, torch.Tenso
 
 
 class _Contract:
-    def __init__(self, config: configs.Tree) -> None:
+    def __init__(self, config: RunConfig) -> None:
         self.config = config
-        self.spec = replace(_SPEC, window=config["data"]["window"])
+        self.spec = replace(_SPEC, window=int(str(config.data.options["window"])))
         reseed(0)
         self.windows, self.labels = tiny_set(self.spec)
         self.trained: Classifier | None = None
@@ -101,13 +103,14 @@ class _Contract:
             _require(finite, f"the gradient of {name} is not finite")
 
     def learns(self) -> None:
-        settings.quiet_lightning()
+        quiet_lightning()
         self.trained = model = self.build(self.spec)
         loader = DataLoader(TensorDataset(self.windows, self.labels), batch_size=12, shuffle=True)
+        validation = DataLoader(loader.dataset, 48)  # For a scheduler that follows a metric.
         for epochs in (8, 40):
-            arguments = settings.trainer_arguments(self.config)
+            arguments = trainer_arguments(self.config.trainer, epochs)
             arguments["max_epochs"] = epochs
-            Trainer(**arguments, enable_checkpointing=False).fit(model.train(), loader)
+            Trainer(**arguments, enable_checkpointing=False).fit(model, loader, validation)
             with torch.no_grad():
                 accuracy = (model.eval()(self.windows).argmax(1) == self.labels).float().mean()
             if accuracy >= 0.9:

@@ -15,7 +15,7 @@ import references
 import scaling
 from measuring import Setup
 
-from gearzoo.tables import to_csv
+from gearzoo.core.tables import to_csv
 
 BENCHMARKS = {
     **{model: partial(references.textbook, model=model) for model in ("eca_cn", "cnn", "subcnn")},

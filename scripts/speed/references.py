@@ -16,7 +16,7 @@ import torch
 from measuring import Row, Setup, row, seconds_of, timed
 
 import gearzoo
-from gearzoo.training.workers import keep_freed_memory
+from gearzoo.runs.workers import keep_freed_memory
 
 HERE = Path(__file__).parent
 SEEDS = 10

@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import h5py
@@ -10,16 +11,26 @@ from hypothesis import strategies as st
 from scipy.io import savemat, wavfile
 
 from gearzoo import UserError
-from gearzoo.data.readers import MAX_TEXT_BYTES, read_signal
-from gearzoo.data.readers.text import read_text
+from gearzoo.data.opening import read_signal
+from gearzoo.data.readers import MAX_TEXT_BYTES
+from gearzoo.data.readers import text as readers_text
+from gearzoo.data.signal import as_signal
 from tests.support import vibration
 
 VALUES = vibration(300)
 SETTINGS = "Title: rig 4\nOperator,Kim\nDate;2020-01-02\nChannels\t2\n\nGain 1.5, 2.5\n"
 
 
+def read_text(source, content):
+    return as_signal(source, readers_text.read_text(source, io.StringIO(content)))
+
+
 def numbers(signal):
-    return np.concatenate(list(signal.blocks()))
+    return signal.samples()
+
+
+def sensors(signal):
+    return tuple(column.name for column in signal.channels)
 
 
 def lines(values=VALUES, delimiter=","):
@@ -54,14 +65,14 @@ def test_text_in_any_style_reads_like_clean_text(dialect, channels, clock, quirk
     signal = read_text("file", SETTINGS * ("settings" in quirks) + "\n".join(text))
     np.testing.assert_array_equal(numbers(signal), values.astype("f4"))
     if "header" in quirks:
-        assert signal.names == tuple("xyz"[:channels])
+        assert sensors(signal) == tuple("xyz"[:channels])
 
 
 def test_bom_crlf_upper_case_and_stated_rates():
     text = "\ufeffSample rate (kHz);12,8\r\nОсь x;y\r\n" + "\r\n".join(lines(delimiter=";"))  # noqa: RUF001
     Path("Датчик.CSV").write_bytes(text.encode())
     signal = read_signal(Path("Датчик.CSV"))
-    assert (signal.sample_rate, signal.names[1], len(signal)) == (12800, "y", 300)
+    assert (signal.sample_rate, sensors(signal)[1], len(signal)) == (12800, "y", 300)
     timed = "Time (ms),a,b\n" + "\n".join(lines(np.c_[np.arange(300) / 8, VALUES]))
     assert read_text("file", timed).sample_rate == 8000
 

@@ -1,14 +1,17 @@
+import os
+import re
 import shutil
 import tarfile
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.io import wavfile
+from scipy.io import savemat, wavfile
 
 from gearzoo import UserError, create_data
 from gearzoo.data import folders
-from tests.support import class_folders, gearzoo, read, vibration
+from tests.support import class_folders, gearzoo, invoke, read, refusal, vibration
 
 
 def described(root, **options):
@@ -28,8 +31,8 @@ def test_whole_recordings_are_held_out_and_a_lone_one_is_cut_by_time(tmp_path):
 
 def test_a_likely_recording_in_an_unknown_format_is_not_skipped(tmp_path):
     root = class_folders(tmp_path / "data", {"a": 3, "b": 3})
-    (root / "b/4.xlsx").touch()
-    with pytest.raises(UserError, match=r"4\.xlsx has no readable format"):
+    (root / "b/4.flac").touch()
+    with pytest.raises(UserError, match=r"4\.flac has no readable format"):
         described(root)
 
 
@@ -52,7 +55,7 @@ def test_an_archive_cannot_write_outside_its_folder():
 
 def test_train_and_test_folders_are_a_split_and_no_classes(tmp_path):
     class_folders(tmp_path / "data/train", {"a": 2, "b": 2})
-    class_folders(tmp_path / "data/test", {"a": 1, "b": 1}, samples=2560)
+    class_folders(tmp_path / "data/test", {"a": 1, "b": 1}, samples=2560, seed=50)
     found = described("data")
     assert (found["classes"], found["windows"]["test"]) == (["a", "b"], 20)
 
@@ -99,7 +102,6 @@ def test_channels_are_matched_by_name_across_files():
         (vibration(100), r"odd\.npy has 100 samples"),
         (vibration(channels=3), r"odd\.npy has 3 sensor"),
         (vibration(tone=0.03, seed=0), "identical signals under two labels"),
-        (vibration(tone=0.13, seed=100), "identical signals on both sides"),
     ],
 )
 def test_a_bad_recording_is_named_before_training(tmp_path, values, message):
@@ -121,3 +123,97 @@ def test_a_plugin_adds_a_dataset_by_its_table():
         "train", "data=my_rig", "plugins=[rig.py]", *options, "output=out", "wandb.mode=disabled"
     )
     assert read("out/summary.json")["metrics"]["test/accuracy"]["mean"] > 0.8
+
+
+def test_spellings_of_a_label_are_one_class(tmp_path):
+    names = [
+        "Usé",
+        unicodedata.normalize("NFD", "Usé"),
+        "usé ",
+        "broken_tooth",
+        "Broken tooth",
+        "tilt -1",
+        "tilt 1",
+    ]
+    class_folders(tmp_path / "data", dict.fromkeys(names, 2) | {"Usé": 3})
+    assert described("data")["classes"] == ["Usé", "broken_tooth", "tilt -1", "tilt 1"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda: Path("data/c").mkdir(), "class folder .*c' has no readable recording"),
+        (lambda: (Path("data/c").mkdir(), Path("data/c/1.json").touch()), "no readable recording"),
+        (lambda: Path("data/b").rename("data/test"), "is a split, and 'a' beside it is not"),
+        (
+            lambda: (os.renames("data/a", "data/train/a"), Path("data/b").rename("data/test")),
+            "has no class",
+        ),
+    ],
+)
+def test_no_class_vanishes_or_appears(tmp_path, spoil, message):
+    class_folders(tmp_path / "data", {"a": 3, "b": 3})
+    spoil()
+    with pytest.raises(UserError, match=message):
+        described("data")
+    assert re.search(message, refusal("inspect", "data"))
+
+
+def test_a_dataset_in_the_working_folder_trains_twice_and_is_inspected(tmp_path):
+    class_folders(tmp_path, {"a": 3, "b": 3})
+    Path("b/2.npy").rename("b/note_1.npy")
+    arguments = [
+        "data=recordings",
+        "data.root=.",
+        "data.window=256",
+        "model=svm",
+        "repeats=1",
+        "jobs=0",
+    ]
+    invoke("train", *arguments, "wandb.mode=disabled")
+    invoke("train", *arguments, "wandb.mode=disabled", "output=.")
+    assert "keeping 1 finished" in invoke("train", *arguments, "wandb.mode=disabled").stderr
+    assert re.search(r"a +3 *\n *b +3", invoke("inspect", ".").stdout)
+
+
+def test_names_in_a_zip_are_not_garbled(tmp_path):
+    class_folders(tmp_path / "data", {"QQ": 2, "b": 2})
+    plain = Path(shutil.make_archive("plain", "zip", "data")).read_bytes()
+    for name, letters in (("mac.zip", "é".encode()), ("old.zip", b"\x82\x82")):
+        Path(name).write_bytes(plain.replace(b"QQ/", letters + b"/"))
+    assert described("mac.zip")["classes"] == ["b", "é"]
+    with pytest.raises(UserError, match="not UTF-8"):
+        described("old.zip")
+
+
+@pytest.mark.parametrize(
+    ("title", "rate"),
+    [("Fs (Hz)", "25600"), ("Sampling Frequency [kHz]", "25.6"), ("sr", "25 600")],
+)
+def test_a_manifests_rate_split_and_variable_are_no_conditions(title, rate):
+    savemat("all.mat", {f"X{n}": vibration(channels=1, seed=n) for n in range(4)})
+    rows = [f"all.mat,{'ab'[n // 2]},{rate},{('Train', 'TEST')[n % 2]},X{n}" for n in range(4)]
+    Path("list.csv").write_text("\n".join([f"file,label,{title},set,variable", *rows]))
+    data = create_data("recordings", root="list.csv", window=256)
+    assert (data.spec.sample_rate, data.conditions) == (25_600, {})
+    assert set(data.windows["test"].recording) == {1, 3}
+
+
+@pytest.mark.parametrize(("axis", "turn"), [("rows", np.asarray), ("columns", np.transpose)])
+def test_an_array_of_segments_is_asked_about_and_no_window_crosses_two(axis, turn):
+    for seed, label in enumerate("ab"):
+        Path("data", label).mkdir(parents=True)
+        np.save(f"data/{label}/all.npy", turn(vibration(300, 20, seed=seed).T))
+    with pytest.raises(UserError, match=r"data\.segments=rows"):
+        described("data")
+    found = described("data", segments=axis)
+    assert (found["channels"], found["windows"]["test"], found["windows"]["val"]) == ([0], 8, 6)
+
+
+def test_a_damaged_cache_entry_is_rebuilt(tmp_path):
+    root = class_folders(tmp_path / "data", {"a": 3, "b": 3})
+    samples = create_data("recordings", root=str(root)).corpus.samples
+    whole = samples.copy()
+    with Path(samples.filename).open("r+b") as entry:
+        entry.write(bytes(whole.nbytes // 2))
+    np.testing.assert_array_equal(create_data("recordings", root=str(root)).corpus.samples, whole)

@@ -1,4 +1,3 @@
-import hashlib
 import os
 import subprocess
 import sys
@@ -14,9 +13,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from gearzoo import UserError, create_data
-from gearzoo.data import corpus
+from gearzoo.data import download, opening
 from gearzoo.data.cache import cached
-from gearzoo.data.readers import zipped_text
 from gearzoo.data.sets import phm2009, two_stage
 from gearzoo.data.simulator import two_stage_matrix
 from tests.support import gearzoo, phm_folder, phm_text, read, refusal, serving
@@ -45,9 +43,9 @@ def test_spur_gears_any_load_and_the_tachometer(tmp_path):
 
 def test_text_is_parsed_once_and_a_change_is_noticed(tmp_path, monkeypatch):
     before = phm(phm_folder(tmp_path, "text")).describe()
-    parsed, read_signal = [], corpus.read_signal
+    parsed, read_signal = [], opening.read_signal
     monkeypatch.setattr(
-        corpus, "read_signal", lambda path: parsed.append(path) or read_signal(path)
+        opening, "read_signal", lambda path, _: parsed.append(path) or read_signal(path)
     )
     assert isinstance(phm(tmp_path, channels=[1]).corpus.samples, np.memmap)
     assert not parsed
@@ -72,7 +70,7 @@ def test_the_cache_survives_a_kill_and_is_filled_once_by_rivals(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         (entry,) = set(pool.map(lambda _: cached("t", [], str(tmp_path), fill), range(4)))
-    assert ([path.name for path in entry.iterdir()], len(fills)) == (["whole"], 1)
+    assert ([path.name for path in entry.glob("[!.]*")], len(fills)) == (["whole"], 1)
 
 
 @pytest.mark.parametrize("experiment", ["eca_cn_phm2009", "subcnn_two_stage"])
@@ -82,9 +80,7 @@ def test_missing_data_names_the_download_option(experiment):
 
 def test_download_fetches_only_what_is_needed_and_checks_it(tmp_path, monkeypatch):
     remote = phm_folder(tmp_path / "remote", speeds=[30, 40])
-    sums = {
-        path.stem: hashlib.sha256(zipped_text(path)).hexdigest() for path in remote.rglob("*.zip")
-    }
+    sums = {path.stem: phm2009.text_checksum(path) for path in remote.rglob("*.zip")}
     assert set(sums) <= set(phm2009.checksums())
     with serving(partial(SimpleHTTPRequestHandler, directory=remote)) as url:
         with pytest.raises(UserError, match="checksum"):
@@ -123,3 +119,19 @@ def test_simulated_data_is_seeded_and_its_level_says_nothing():
     levels = np.log([row.signal[:2].std(1) for row in data.table])
     labels = [row.label for row in data.table]
     assert cross_val_score(KNeighborsClassifier(3), levels, labels, cv=3).mean() < 0.3
+
+
+def test_a_download_is_tried_again(tmp_path, monkeypatch):
+    answers = [(503, b""), (202, b""), (200, b"whole")]
+
+    class Flaky(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            status, content = answers.pop(0)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(content)
+
+    monkeypatch.setattr(download, "_RETRY_SECONDS", (0, 0))
+    with serving(Flaky) as url:
+        download.fetch(url, tmp_path / "file", lambda path: path.read_bytes() == b"whole")
+    assert (tmp_path / "file").read_bytes() == b"whole"

@@ -10,14 +10,7 @@ import gearzoo
 from gearzoo.data.augment import Augmentation
 from gearzoo.data.loader import WindowLoader
 from gearzoo.data.sets.phm2009 import PHM2009
-
-
-def dataset(rows, base=gearzoo.VibrationData, **options):
-    class Table(base):
-        def recordings(self):
-            return rows
-
-    return Table(**options)
+from tests.support import table_of
 
 
 def numbered(lengths_by_class, **fields):
@@ -50,7 +43,7 @@ def lengths(least):
 
 @given(lengths(1), st.integers(8, 64), st.integers(0, 9), st.none() | st.integers(1, 200))
 def test_no_sample_is_in_two_splits(lengths, window, seed, stride):
-    data = dataset(numbered(lengths), window=window, split_seed=seed, stride=stride)
+    data = table_of(numbered(lengths), window=window, split_seed=seed, stride=stride)
     train, val, test = loaders(data)
     assert len(train | val | test) == len(train) + len(val) + len(test)
     for split in ("train", "val", "test"):
@@ -60,7 +53,7 @@ def test_no_sample_is_in_two_splits(lengths, window, seed, stride):
 @given(lengths(3), st.integers(8, 150), st.sampled_from([30, 40, 50]))
 def test_a_held_out_condition_is_all_of_the_test_and_nothing_else(lengths, window, holdout):
     rows = numbered(lengths, conditions=lambda index: {"speed": 30 + 10 * (index % 3)})
-    data = dataset(rows, window=window, protocol="speed", holdout=f"{holdout}.0")
+    data = table_of(rows, window=window, protocol="speed", holdout=f"{holdout}.0")
     train, val, test = loaders(data)
     held = {v for row in rows if row.conditions["speed"] == holdout for v in np.abs(row.signal)}
     assert test <= held
@@ -71,7 +64,7 @@ def test_a_held_out_condition_is_all_of_the_test_and_nothing_else(lengths, windo
 def test_phm_protocols_never_test_on_a_sample_that_was_seen(window, protocol, seed):
     rows = numbered([[5000, 3000]] * 2, split=lambda index: ("train", "test")[index])
     options = {"window": window, "protocol": protocol, "split_seed": seed, "channels": None}
-    train, val, test = loaders(dataset(rows, PHM2009, stride=100, **options))
+    train, val, test = loaders(table_of(rows, PHM2009, stride=100, **options))
     assert test
     assert not test & (train | val)
 
@@ -87,7 +80,7 @@ def test_scaling_and_clustering_see_training_data_only(seed, name):
     changed = [r if r.split == "train" else replace(r, signal=9 * r.signal + 50) for r in rows]
     fitted = []
     for table in (rows, changed):
-        data = dataset(table, stride=1024)
+        data = table_of(table, stride=1024)
         torch.manual_seed(0)
         model = gearzoo.create_model(name, data.spec)
         model.fit_layers(data.fitting_loader())
@@ -95,8 +88,69 @@ def test_scaling_and_clustering_see_training_data_only(seed, name):
     torch.testing.assert_close(*fitted, rtol=0, atol=0)
 
 
+@given(lengths(4), st.integers(0, 9), st.booleans())
+def test_a_group_stays_on_one_side_of_the_test(lengths, seed, across_classes):
+    rows = numbered(lengths, group=lambda index: f"part {index // 2}")
+    rows = rows if across_classes else [replace(r, group=r.group + r.label) for r in rows]
+    data = table_of(rows, window=32, split_seed=seed)
+    train, val, test = ({rows[r].group for r in w.recording} for w in data.windows.values())
+    assert not test & (train | val)
+    assert set(data.labels(data.windows["test"])) == set(range(len(lengths)))
+
+
+@given(lengths(4), st.integers(2, 4), st.integers(0, 9), st.sampled_from([1, 2]))
+def test_kfold_is_stratified_keeps_groups_and_tests_each_recording_once(lengths, folds, seed, size):
+    rows = [
+        replace(r, group=r.group + r.label)
+        for r in numbered(lengths, group=lambda n: str(n // size))
+    ]
+    tested, options = [], {"window": 32, "protocol": "kfold", "folds": folds, "split_seed": seed}
+    for fold in range(folds):
+        data = table_of(rows, holdout=str(fold), **options)
+        train, val, test = (set(w.recording.tolist()) for w in data.windows.values())
+        assert not {rows[r].group for r in test} & {rows[r].group for r in train | val}
+        tested.append(test)
+    assert sorted(r for test in tested for r in test) == list(range(len(rows)))
+    for label in data.spec.classes:
+        counts = [len({rows[r].group for r in test if rows[r].label == label}) for test in tested]
+        assert max(counts) - min(counts) <= size
+
+
+@pytest.mark.parametrize(
+    ("holdout", "expected"),
+    [(("30", "50.0"), {30, 50}), ("35..45", {35, 40, 45}), ("45..", {45, 50}), ("30-35", {30, 35})],
+)
+def test_a_holdout_is_several_values_or_a_range(holdout, expected):
+    rows = numbered([[400] * 5] * 2, conditions=lambda index: {"speed": 30 + 5 * index})
+    data = table_of(rows, window=32, protocol="speed", holdout=holdout)
+    train, val, test = (
+        {rows[r].conditions["speed"] for r in w.recording} for w in data.windows.values()
+    )
+    assert (test, test & (train | val)) == (expected, set())
+
+
+def test_rows_marked_test_or_val_never_train_under_a_condition():
+    marks = ["train", "test", "val", "train", None]
+    rows = numbered(
+        [[400] * 5] * 2, split=marks.__getitem__, conditions=lambda n: {"rig": "AAABA"[n]}
+    )
+    data = table_of(rows, window=32, protocol="rig", holdout="b")
+    sides = [{r % 5 for r in w.recording.tolist()} for w in data.windows.values()]
+    assert sides == [{0, 4}, {2}, {3}]
+    assert (
+        data.describe()["split"] == "held-out rig B; 2 other recording(s) marked test are left out"
+    )
+
+
+def test_an_unannotated_default_counts():
+    class Long(gearzoo.VibrationData):
+        window = 4096
+
+    assert (Long().window, Long(window=8).window) == (4096, 8)
+
+
 def test_unequal_classes_are_drawn_equally_and_offsets_are_fresh():
-    data = dataset(numbered([[9000], [900]]), window=32)
+    data = table_of(numbered([[9000], [900]]), window=32)
     loader = data.train_dataloader()
     assert torch.cat([y for _, y in loader]).float().mean() == pytest.approx(0.5, abs=0.02)
     starts = [{v for x, _ in loader for v in x[:, 0, 0].tolist()} for _ in range(2)]
@@ -105,7 +159,7 @@ def test_unequal_classes_are_drawn_equally_and_offsets_are_fresh():
 
 def test_only_training_batches_are_augmented():
     rows = numbered([[900]] * 2)
-    data, raw = dataset(rows, window=32, noise=0.5, gain=1, flip=True), set(range(1, 1801))
+    data, raw = table_of(rows, window=32, noise=0.5, gain=1, flip=True), set(range(1, 1801))
     train, val, test = loaders(data)
     assert not train <= raw
     assert val | test | samples_in(data.fitting_loader()) <= raw

@@ -2,9 +2,12 @@ import csv
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.io import savemat
 
-from gearzoo import config
+from gearzoo.config import overrides as config
+from gearzoo.data.sets import two_stage
 from gearzoo.experiments.benchmark import _cells
 from tests.support import QUICK, epochs_begun, gearzoo, phm_folder
 from tests.wandb_support import offline_runs
@@ -37,6 +40,7 @@ def test_a_grid_runs_every_fold_and_resumes_cell_by_cell(tiny):
 @pytest.fixture(scope="module")
 def whole_grid(tmp_path_factory):
     root = tmp_path_factory.mktemp("phm")
+    savemat(root / two_stage.FILE_NAME, {"AccTimeDomain": np.zeros((3600, 936), "f4")})
     return phm_folder(root, speeds=range(30, 51, 5), loads=["Low", "High"], rows=8)
 
 

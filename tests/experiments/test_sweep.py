@@ -6,18 +6,18 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from gearzoo import config
+from gearzoo.config import overrides as config
+from gearzoo.config.resolution import resolve
 from gearzoo.experiments.space import read_parameters
 from gearzoo.experiments.sweep_file import SweepFile
-from gearzoo.training.settings import resolve
 from tests.support import QUICK, command, epochs_begun, gearzoo, read, refusal, started, wait_for
 
 
 def sweep_file(**keys):
     content = {
         "method": "grid",
-        "metric": {"name": "val/loss", "goal": "minimize"},
         "command": ["${env}", "gearzoo", "train", *QUICK, "${args}"],
         "parameters": {"recipe.lr": {"values": [0.01]}},
     }
@@ -45,7 +45,7 @@ def test_bad_trials_fail_alone_and_only_the_winner_is_tested(tiny):
         "test/accuracy" in path.read_text() for path in Path("out").glob("trial-*/**/*.json")
     )
     winner = read("out/winner/summary.json")["metrics"]
-    assert winner["val/loss"]["mean"] == float(rows[2]["val/loss"]) < float(rows[0]["val/loss"])
+    assert winner["val/nll"]["mean"] == float(rows[2]["val/nll"]) < float(rows[0]["val/nll"])
     gearzoo("train", "out/best.yaml", "output=again")
     assert read("again/summary.json")["metrics"] == winner
 
@@ -83,12 +83,80 @@ def test_the_model_itself_can_be_swept_and_trials_reach_wandb():
     assert len(list(Path("out/wandb").glob("offline-run-*"))) == 7
 
 
+def test_the_default_objective_sees_what_a_models_own_loss_does_not():
+    file = sweep_file(parameters={"model.spectral_weight": {"values": [0.0, 0.1]}})
+    gearzoo("sweep", file, "repeats=1", "recipe.epochs=1", "data.stride=1024", "output=out")
+    worse, better = (read(f"out/trial-{n}/summary.json")["metrics"] for n in range(2))
+    assert worse["val/loss"] == better["val/loss"]
+    assert worse["val/accuracy"]["mean"] < better["val/accuracy"]["mean"]
+    assert read("out/winner/summary.json")["metrics"]["val/nll"] == better["val/nll"]
+
+
+def test_trials_validate_on_held_out_values_and_the_winner_is_refitted_on_all():
+    file = sweep_file(parameters={"model.c": {"values": [1.0, 10.0]}})
+    held_out = [
+        "data.speeds=[30,40,50]",
+        "data.protocol=speed",
+        "data.holdout=40",
+        "validation_folds=2",
+    ]
+    gearzoo(
+        "sweep",
+        file,
+        "model=svm",
+        "model.bands=16",
+        "data.stride=1024",
+        *held_out,
+        "repeats=1",
+        "output=out",
+    )
+    folds = [read(f"out/trial-0/fold-{speed}/summary.json") for speed in (30, 50)]
+    assert [fold["data"]["split"] for fold in folds] == [
+        f"held-out speed 40, validated on {s}" for s in (30, 50)
+    ]
+    mean = sum(fold["metrics"]["val/nll"]["mean"] for fold in folds) / 2
+    assert float(trials()[0]["val/nll"]) == pytest.approx(mean)
+    winner = read("out/winner/summary.json")["data"]
+    assert winner["split"] == "held-out speed 40"
+    assert winner["windows"]["train"] > folds[0]["data"]["windows"]["train"]
+
+
+def test_a_trial_that_the_machine_failed_is_tried_again_and_a_damaged_journal_is_rebuilt(tiny):
+    file = sweep_file(parameters={"model.trouble": {"values": ["", "full disk"]}})
+    arguments = ["sweep", file, *tiny, "output=out"]
+    Path("disk is full").touch()
+    assert "tries it again" in gearzoo(*arguments).stderr
+    assert [row["state"] for row in trials()] == ["complete", "interrupted"]
+    Path("disk is full").unlink()
+    gearzoo(*arguments)
+    whole, journal = trials(), Path("out/journal.log")
+    assert [row["state"] for row in whole] == ["complete", "complete"]
+    journal.write_bytes(journal.read_bytes()[:300] + bytes(200) + journal.read_bytes()[500:])
+    Path("epochs.log").unlink()
+    assert "is damaged" in gearzoo(*arguments).stderr
+    assert (trials(), epochs_begun()) == (whole, [])
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"metric": {"name": "test/accuracy", "goal": "maximize"}}, "is a test metric"),
         ({"metric": {"name": "val/accuracy"}}, "goal: maximize"),
         ({"metric": {"name": "val/loss", "impute": "best"}}, "metric.impute"),
+        (
+            {
+                "metric": {"name": "val/loss"},
+                "parameters": {"model": {"values": ["eca_cn", "gearnet"]}},
+            },
+            "different losses",
+        ),
+        (
+            {
+                "metric": {"name": "val/loss"},
+                "parameters": {"recipe.label_smoothing": {"values": [0, 0.1]}},
+            },
+            "different losses",
+        ),
         ({"controller": {"type": "local"}}, "'controller' cannot be honoured"),
         ({"command": ["python", "mine.py"]}, "'command' cannot be honoured"),
         ({"early_terminate": {"type": "envelope"}}, "early_terminate.type"),
@@ -104,23 +172,50 @@ def test_what_cannot_be_honoured_is_refused_by_name(keys, message):
     assert not Path("runs").exists()
 
 
+def rounded(distribution, step):
+    return lambda u: round(distribution.ppf(u) / step) * step
+
+
 @pytest.mark.parametrize(
-    ("entry", "median"),
+    ("entry", "quantile"),
     [
-        ({"min": 0.0, "max": 3}, 1.5),
-        ({"min": 2, "max": 6}, 4),
-        ({"distribution": "q_uniform", "min": 0, "max": 70, "q": 16}, 32),
-        ({"distribution": "log_uniform", "min": -4, "max": 0}, math.exp(-2)),
-        ({"distribution": "log_uniform_values", "min": 1e-4, "max": 1}, 1e-2),
-        ({"distribution": "inv_log_uniform", "min": 0, "max": 4}, math.exp(-2)),
-        ({"distribution": "q_log_uniform_values", "min": 10, "max": 1000, "q": 8}, 96),
-        ({"distribution": "normal", "mu": 3, "sigma": 2}, 3),
-        ({"distribution": "q_log_normal", "mu": 3}, 20),
-        ({"values": ["a", "b"], "probabilities": [0.2, 0.8]}, "b"),
+        ({"min": 0.0, "max": 3.0}, stats.uniform(0, 3).ppf),
+        ({"min": 2, "max": 6}, stats.randint(2, 7).ppf),
+        (
+            {"distribution": "q_uniform", "min": 0, "max": 70, "q": 16},
+            rounded(stats.uniform(0, 70), 16),
+        ),
+        (
+            {"distribution": "log_uniform", "min": -4, "max": 0},
+            stats.loguniform(math.exp(-4), 1).ppf,
+        ),
+        (
+            {"distribution": "log_uniform_values", "min": 1e-4, "max": 1},
+            stats.loguniform(1e-4, 1).ppf,
+        ),
+        (
+            {"distribution": "inv_log_uniform", "min": 0, "max": 4},
+            stats.loguniform(math.exp(-4), 1).isf,
+        ),
+        (
+            {"distribution": "q_log_uniform_values", "min": 10, "max": 1000, "q": 8},
+            rounded(stats.loguniform(10, 1000), 8),
+        ),
+        ({"distribution": "normal", "mu": 3, "sigma": 2}, stats.norm(3, 2).ppf),
+        (
+            {"distribution": "q_log_normal", "mu": 3},
+            rounded(stats.lognorm(1, scale=math.exp(3)), 1),
+        ),
+        (
+            {"values": [5, 7], "probabilities": [0.2, 0.8]},
+            stats.rv_discrete(values=([5, 7], [0.2, 0.8])).ppf,
+        ),
     ],
 )
-def test_distributions_have_wandbs_meaning(entry, median):
-    assert read_parameters({"x": entry})["x"].quantile(0.5) == pytest.approx(median)
+def test_distributions_have_wandbs_meaning(entry, quantile):
+    shares = [0.003, 0.11, 0.19, 0.23, 0.37, 0.52, 0.68, 0.83, 0.997]
+    found = [read_parameters({"x": entry})["x"].quantile(share) for share in shares]
+    assert found == pytest.approx([quantile(share) for share in shares])
 
 
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=4))
@@ -136,4 +231,4 @@ def test_shipped_sweeps_are_valid(name):
     configs = [
         resolve(config.load(file.experiment, file.settings, point)) for point in file.probes()
     ]
-    assert {found["model"]["name"] for found in configs} == {name}
+    assert {found.model.name for found in configs} == {name}

@@ -2,7 +2,7 @@ import torch
 from torch import nn
 
 import gearzoo
-from gearzoo.models.acceleration import bfloat16_works
+from gearzoo.models.step import bfloat16_works
 
 
 class WrongInBfloat16(nn.Conv1d):

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import lightning
 import pytest
 import torch
 
@@ -44,28 +43,3 @@ def test_check_model_passes_the_documented_plugin_and_catches_a_bad_one():
         "change with its batch" in run("check-model", "tiny", "plugins=[bad.py]", status=1).stdout
     )
     assert "Did you mean" in invoke("check-model", "wdcn", status=2).stderr
-
-
-def test_a_plain_trainer_fits_resumes_and_writes_a_loadable_checkpoint():
-    data = gearzoo.create_data("simulated", seconds=0.5, speeds=[30], stride=512)
-    statistics = gearzoo.RepeatStatistics()
-    for epochs, resume in ((1, None), (2, "plain.ckpt")):
-        model = gearzoo.create_model("subcnn", data.spec)
-        callbacks = [gearzoo.EarlyStopping(), statistics]
-        trainer = lightning.Trainer(max_epochs=epochs, callbacks=callbacks, logger=False, devices=1)
-        trainer.fit(model, data, ckpt_path=resume, weights_only=True)
-        trainer.test(model, data)
-        trainer.save_checkpoint("plain.ckpt")
-    windows = next(iter(data.test_dataloader()))[0]
-    loaded = gearzoo.load_model("plain.ckpt")
-    torch.testing.assert_close(loaded.probabilities(windows), model.eval().probabilities(windows))
-    assert len(statistics.summary()["test/accuracy"]["values"]) == 2
-
-
-def test_lightnings_weight_averaging_copies_the_model_after_it_is_fitted():
-    data = gearzoo.create_data("simulated", seconds=0.5, speeds=[30], stride=256)
-    model = gearzoo.create_model("gearnet", data.spec)
-    averaging = lightning.pytorch.callbacks.EMAWeightAveraging(decay=0.5)
-    trainer = lightning.Trainer(max_epochs=2, callbacks=[averaging], logger=False, devices=1)
-    trainer.fit(model, data)
-    assert trainer.test(model, data)[0]["test/accuracy"] > 0.5

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from gearzoo import DataSpec
-from gearzoo.models.metrics import classification_metrics, confusion_matrix, fit_temperature
+from gearzoo.tasks.calibration import fit_temperature
+from gearzoo.tasks.classification import classification_metrics, confusion_matrix
 
 SPEC = DataSpec(1, 8, tuple("abcd"), faults={"a": (), "b": ("x",), "c": ("x", "y"), "d": ("y",)})
 

@@ -1,47 +1,82 @@
-"""One entry point for every recording format."""
+"""One entry point for every recording format. No format runs code from a file."""
 
-import io
-import warnings
+import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
+from gearzoo.core.errors import UserError
+from gearzoo.data.readers.arrays import read_npy, read_npz
+from gearzoo.data.readers.excel import read_excel
+from gearzoo.data.readers.hdf5 import read_hdf5
+from gearzoo.data.readers.labview import read_lvm, read_tdms
 from gearzoo.data.readers.matlab import read_matlab
-from gearzoo.data.readers.text import read_text
-from gearzoo.data.signal import MAX_FILE_BYTES, Signal, as_signal, time_first
-from gearzoo.errors import UserError
+from gearzoo.data.readers.parquet import read_parquet
+from gearzoo.data.readers.table import MAX_FILE_BYTES, Table, check_size
+from gearzoo.data.readers.text import MAX_TEXT_BYTES, decoded, read_text
+from gearzoo.data.readers.uff import read_uff
+from gearzoo.data.readers.wav import read_wav
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".lvm", ".zip")
-SUFFIXES = (*TEXT_SUFFIXES, ".mat", ".npy", ".wav", ".parquet", ".pq")
-MAX_TEXT_BYTES = 2**28
+Reader = Callable[[Path, str | None], Table]
+_PLAIN_TEXT = (".csv", ".tsv", ".txt", ".dat", ".asc")
+#: Text files this small, beside a larger one in a zip, are its metadata.
+_SIDE_FILE_BYTES = 4096
 
 
-def read_signal(path: Path, variable: str | None = None) -> Signal:
-    """Read a recording. No format runs code from the file."""
-    suffix = path.suffix.lower()
+def _read_plain(path: Path, variable: str | None) -> Table:
+    with decoded(path.open("rb")) as text:
+        return read_text(str(path), text)
+
+
+def _read_zipped(path: Path, variable: str | None) -> Table:
+    with zipfile.ZipFile(path) as archive, archive.open(zipped_member(path, archive)) as stream:
+        return read_text(str(path), decoded(stream))
+
+
+_TEXT_READERS: dict[str, Reader] = {
+    **dict.fromkeys(_PLAIN_TEXT, _read_plain),
+    ".zip": _read_zipped,
+    ".lvm": read_lvm,
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
+    **dict.fromkeys((".uff", ".unv", ".uff58"), read_uff),
+}
+_READERS: dict[str, Reader] = {
+    **_TEXT_READERS,
+    ".mat": read_matlab,
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".wav": read_wav,
+    ".tdms": read_tdms,
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+}
+SUFFIXES = tuple(_READERS)
+
+
+def format_of(path: Path) -> str:
+    """A file's suffix. One that is named by a number or a date, with no suffix, is text."""
+    return ".txt" if re.fullmatch(r"(\.\d+)?", path.suffix) else path.suffix.lower()
+
+
+def is_slow_to_read(path: Path) -> bool:
+    return format_of(path) in _TEXT_READERS
+
+
+def read_table(path: Path, variable: str | None = None) -> Table:
+    suffix = format_of(path)
     if not path.is_file():
         raise UserError(f"There is no file '{path}'. Check the path.")
-    if suffix not in SUFFIXES:
+    if suffix not in _READERS:
         raise UserError(f"{path} has no known format. Use one of: {', '.join(SUFFIXES)}.")
     if suffix != ".npy":
-        limit = MAX_TEXT_BYTES if suffix in TEXT_SUFFIXES else MAX_FILE_BYTES
+        limit = MAX_TEXT_BYTES if is_slow_to_read(path) else MAX_FILE_BYTES
         check_size(path, path.stat().st_size, limit)
     try:
-        if suffix == ".npy":
-            array = np.lib.format.open_memmap(path, mode="r")
-            return as_signal(str(path), time_first(str(path), array))
-        if suffix == ".mat":
-            return read_matlab(path, variable)
-        if suffix == ".wav":
-            return _read_wav(path)
-        if suffix in (".parquet", ".pq"):
-            return _read_parquet(path)
-        content = zipped_text(path) if suffix == ".zip" else path.read_bytes()
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
-        return read_text(str(path), text)
+        return _READERS[suffix](path, variable)
     except (UserError, MemoryError):
         raise
+    except PermissionError as error:
+        raise UserError(f"{path} may not be read. Check its permissions.") from error
     except Exception as error:  # Each format's library has its own errors for a damaged file.
         raise UserError(
             f"{path} is truncated, damaged or not a {suffix} recording ({error}). "
@@ -49,54 +84,16 @@ def read_signal(path: Path, variable: str | None = None) -> Signal:
         ) from error
 
 
-def zipped_text(path: Path) -> bytes:
-    """The one text file in a zip."""
-    with zipfile.ZipFile(path) as archive:
-        members = [
-            member
-            for member in archive.infolist()
-            if (name := PurePosixPath(member.filename)).suffix.lower() in TEXT_SUFFIXES
-            and not name.name.startswith(".")
-        ]
-        if len(members) != 1:
-            raise UserError(f"{path} holds {len(members)} text files, not one. Unpack it first.")
-        check_size(path, members[0].file_size, MAX_TEXT_BYTES)
-        return archive.read(members[0])
-
-
-def check_size(path: Path, size: int, limit: int) -> None:
-    if size > limit:
-        raise UserError(
-            f"{path} takes {size >> 20} MiB, and the limit for its format is {limit >> 20} MiB. "
-            "Split it, or save it as .npy, which has no limit."
-        )
-
-
-def _read_wav(path: Path) -> Signal:
-    from scipy.io import wavfile
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", wavfile.WavFileWarning)
-        warnings.filterwarnings("error", message="Reached EOF")
-        rate, values = wavfile.read(path)
-    if values.dtype == np.uint8:
-        values = (values ^ 0x80).view(np.int8)
-    scale = 1.0 if values.dtype.kind == "f" else 2.0 ** (1 - 8 * values.itemsize)
-    return as_signal(str(path), values.reshape(len(values), -1), (), float(rate), scale)
-
-
-def _read_parquet(path: Path) -> Signal:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path) as file:
-        names = [
-            column.name
-            for column in file.schema_arrow
-            if pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        ]
-        check_size(path, file.metadata.num_rows * len(names) * 8, MAX_FILE_BYTES)
-        values = np.empty((len(names), file.metadata.num_rows))
-        for row, name in zip(values, names):
-            row[:] = file.read([name]).column(0).to_numpy()
-    return as_signal(str(path), values.T, names)
+def zipped_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    """The one text recording in a zip."""
+    members = [
+        member
+        for member in archive.infolist()
+        if (name := PurePosixPath(member.filename)).suffix.lower() in (*_PLAIN_TEXT, ".lvm")
+        and not name.name.startswith(".")
+    ]
+    members = [member for member in members if member.file_size > _SIDE_FILE_BYTES] or members
+    if len(members) != 1:
+        raise UserError(f"{path} holds {len(members)} text files, not one. Unpack it first.")
+    check_size(path, members[0].file_size, MAX_TEXT_BYTES)
+    return members[0]

@@ -1,200 +1,182 @@
-"""Delimited text as instruments and spreadsheets write it. NumPy parses; this finds the layout."""
+"""Delimited text as instruments and spreadsheets write it, read a block at a time."""
 
-import csv
 import io
-import re
 import unicodedata
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gearzoo.data.signal import Signal, as_signal
-from gearzoo.errors import UserError
+from gearzoo.core.errors import UserError
+from gearzoo.data.readers import cells
+from gearzoo.data.readers.layout import COMMENT, SAMPLE_LINES, Kind, Layout, find_layout
+from gearzoo.data.readers.rates import stated_rate
+from gearzoo.data.readers.table import Column, Role, Table, array_table
 
-_SAMPLE_LINES = 400
-_SEPARATORS = " \t,;|"
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_MISSING = re.compile(r"[-+]?(nan|inf|infinity)|#?n/?a|null|none|#[a-z/0]+[!?]|", re.IGNORECASE)
-#: A spreadsheet's errors, such as #DIV/0!, are no comments: skipping them would drop samples.
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
-_COMMA_DECIMAL = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(].*[\])]|m?s|sec|m?g|m?v|volts?|m?m/s.{0,2}|-|", re.IGNORECASE)
-_STATED_RATE = re.compile(
-    r"(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|\bfs\b)(\W*k?hz)?"
-    r"[^\w\n]*(\d[\d.,]*(?:e\+?\d+)?) ?(k)?",
-    re.IGNORECASE,
-)
+MAX_TEXT_BYTES = 2**28
+_BLOCK_CHARACTERS = 2**22
+_MOST_FOOTER_LINES, _MOST_UNLABELLED_SUMMARIES = 30, 6
+#: A row with more numbers than this is a signal, and not one sample of many sensors.
+_LONG_ROW = 64
 
 
-class NoNumbersError(UserError):
-    """The file is prose, and so no recording."""
+def decoded(stream: IO[bytes]) -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
 
 
-@dataclass(frozen=True)
-class Layout:
-    #: None stands for runs of spaces.
-    delimiter: str | None
-    #: For each column, whether it holds numbers.
-    numeric: tuple[bool, ...]
-    #: The lines above the numbers.
-    preamble: list[str]
-    names: list[str]
-
-
-def read_text(source: str, text: str) -> Signal:
-    values, layout = read_numbers(source, text)
-    names = [name for name, numeric in zip(layout.names, layout.numeric) if numeric]
-    return as_signal(source, values, names, _stated_rate("\n".join(layout.preamble)))
-
-
-def read_numbers(source: str, text: str) -> tuple[NDArray[np.float64], Layout]:
-    """The numeric columns of a text, `(rows, columns)`."""
-    if "\0" in text[:1000]:
+def read_text(source: str, text: IO[str]) -> Table:
+    blocks = _blocks(text)
+    block = next(blocks, "")
+    if "\0" in block[:1000]:
         raise UserError(f"{source} is UTF-16 or binary, not UTF-8 text. Save it as UTF-8 CSV.")
-    if not text.strip():
+    if not block.strip():
         raise UserError(f"{source} is empty. Copy it again or leave it out.")
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    layout = _find_layout(source, text)
-    body = text.split("\n", len(layout.preamble))[-1]
-    try:
-        values = _parse(body, layout)
-        if np.isfinite(values).all():
-            return values, layout
-    except ValueError:
-        pass
-    raise _first_bad_line(source, body, layout)
-
-
-def _parse(body: str, layout: Layout) -> NDArray[np.float64]:
-    delimiter = layout.delimiter
-    if '"' in body:
-        body = "\n".join("\t".join(_fields(line, delimiter)) for line in body.split("\n"))
-        delimiter = "\t"
-    lines = body.split("\n")
-    if "#" in body:
-        lines = [line for line in lines if not _COMMENT.match(line)]
-    if any(separator in body for separator in _SEPARATORS[1:]):
-        lines = [line.rstrip(_SEPARATORS) for line in lines]
-    if delimiter != "," and "," in body:
-        lines = [line.replace(",", ".") for line in lines]
-    skipped: dict[Any, Any] = {i: len for i, numeric in enumerate(layout.numeric) if not numeric}
-    values = np.loadtxt(
-        lines, delimiter=delimiter, comments=None, converters=skipped or None, ndmin=2
-    )
-    if values.shape[1] != len(layout.numeric):
-        raise ValueError("the columns changed")
-    return values[:, list(layout.numeric)] if skipped else values
-
-
-def _fields(line: str, delimiter: str | None) -> list[str]:
-    line = line.replace("\t", " ").strip(_SEPARATORS) if delimiter is None else line
-    row = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True), [])
-    fields = [field.strip() for field in row]
-    while fields and not fields[-1]:
-        fields.pop()
-    return fields
-
-
-def _kinds(fields: list[str]) -> tuple[bool, ...]:
-    return tuple(bool(_NUMBER.fullmatch(field) or _MISSING.fullmatch(field)) for field in fields)
-
-
-def _find_layout(source: str, text: str) -> Layout:
-    head = [line.rstrip("\n") for line in islice(io.StringIO(text[: 2**23]), _SAMPLE_LINES)]
-    filled = [line for line in head if line.strip(_SEPARATORS) and not _COMMENT.match(line)]
-    sample = filled[len(filled) // 2 :]
-    delimiter = _find_delimiter(source, sample, filled)
-    shapes = Counter(_kinds(_fields(line, delimiter)) for line in sample)
-    numeric = shapes.most_common(1)[0][0] if shapes else ()
-    if not any(numeric) or shapes[numeric] * 2 <= len(sample):
-        raise NoNumbersError(
-            f"{source} has no table of numbers in its first {_SAMPLE_LINES} lines. "
-            "Export plain numbers like -1234.5, with no thousands separators, brackets or units, "
-            "or leave the file out."
+    layout = find_layout(source, block.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
+    body = _Body(source, layout)
+    block = block.split("\n", layout.first)[-1]
+    for following in blocks:
+        if following.count("\n") <= _MOST_FOOTER_LINES:
+            block += following
+        else:
+            body.add(block)
+            block = following
+    lines = block.rstrip().rsplit("\n", _MOST_FOOTER_LINES)
+    notes = []
+    while len(lines) > 1 and layout.is_footer(lines[-1]):
+        if line := lines.pop().strip(cells.SEPARATORS):
+            notes.append(f"the line '{line[:40]}' below the numbers")
+    body.add("\n".join(lines))
+    columns, rate = body.columns(), stated_rate(layout.settings)
+    if len(columns) > _LONG_ROW and not any(column.name for column in columns):
+        rows = np.stack([column.values for column in columns], 1)
+        return (
+            array_table(source, rows, rate) if len(rows) == 1 else Table(columns, rate, array=rows)
         )
-    if len(filled) == 1 and len(numeric) > 64:
-        raise UserError(f"{source} has its samples in one row. Save one sample per row instead.")
-    rows = [_fields(line, delimiter) for line in head]
-    first = next(i for i, row in enumerate(rows) if _kinds(row) == numeric)
-    if 0 < first < 3 and all(len(row) == len(numeric) for row in rows[:first]):
-        words = [field for field in rows[first - 1] if not _NUMBER.fullmatch(field)]
-        if len(words) == 1 < len(numeric) and re.search(r"\d[.,]\d", words[0]):
-            first -= 1  # A first row with a spoilt number is an error, and no setting to skip.
-    counted = [name for name in rows[first] if name]
-    if counted == [str(column) for column in range(len(counted))]:
-        first += 1  # The header that pandas gives to unnamed columns.
-    return Layout(delimiter, numeric, head[:first], _find_names(head[:first], delimiter, numeric))
+    if count := _summary_rows(columns):
+        notes.append(f"the last {count} row(s), which sum up the others")
+        columns = [Column(c.values[:-count], c.name, c.unit, c.words, c.role) for c in columns]
+    return Table(columns, rate, notes=notes)
 
 
-def _find_delimiter(source: str, sample: list[str], filled: list[str]) -> str | None:
-    for delimiter in ";\t|":
-        if sum(delimiter in line for line in sample) * 2 > len(sample):
-            aligned = delimiter == "\t" and all("\t\t" in line.strip() for line in sample)
-            return None if aligned else delimiter
-    if sum("," in line for line in sample) * 2 <= len(sample):
-        return None
-    words = [line.split() for line in sample]
-    if not all(_COMMA_DECIMAL.fullmatch(word) for line in words for word in line):
-        return ","
-    if any(len(line) > 1 for line in words):
-        return None
-    # Lines like `12,345` are two whole numbers, or one with a decimal comma.
-    header = [line for line in filled if not _COMMA_DECIMAL.fullmatch(line.strip())]
-    if any(re.search(r",0\d|^\s*-0,", line) for line in sample):
-        return None
-    if header:
-        return "," if "," in header[-1].strip(", ") or header[-1][0] in "-0123456789" else None
-    raise UserError(
-        f"{source}: '{sample[0].strip()}' can be two whole numbers or one with a decimal comma. "
-        "Add a header line that names each column."
-    )
+def _blocks(text: IO[str]) -> Iterator[str]:
+    while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+        if not block.isascii():
+            block = unicodedata.normalize("NFKC", block).replace("\N{MINUS SIGN}", "-")
+        yield block
 
 
-def _find_names(preamble: list[str], delimiter: str | None, numeric: tuple[bool, ...]) -> list[str]:
-    lines = [line.lstrip("#% ") for line in preamble if line.strip(_SEPARATORS)]
-    for line in reversed(lines[-3:]):
-        # A header may also name columns that are empty throughout, such as LabVIEW's Comment.
-        names = _fields(line, delimiter)[: len(numeric) if delimiter else None]
-        worded = not any(_NUMBER.fullmatch(name) for name in names)
-        if len(names) == len(numeric) and worded and not all(map(_UNIT.fullmatch, names)):
-            return names
-    return []
+class _Body:
+    """The rows below the header, column by column."""
 
+    def __init__(self, source: str, layout: Layout) -> None:
+        self._source, self._layout, self._line = source, layout, layout.first + 1
+        self._readers: dict[int, Callable[[Any], NDArray[Any]]] = {}
+        for place, kind in enumerate(layout.kinds):
+            if kind == Kind.NUMBER:
+                self._readers[place] = cells.Numbers(layout.delimiter)
+            elif kind != Kind.EMPTY:
+                self._readers[place] = cells.seconds_of_day if kind == Kind.TIME else cells.Words()
+        # Byte arrays grow in place, so no column is ever held twice.
+        self._values = {place: bytearray() for place in self._readers}
+        self._least = 1 + max(p for p, kind in enumerate(layout.kinds) if kind == Kind.NUMBER)
 
-def _stated_rate(preamble: str) -> float | None:
-    found = _STATED_RATE.search(preamble)
-    if not found:
-        return None
-    unit, number, kilo = found[1] or "", found[2].rstrip(".,"), found[3]
-    in_kilohertz = bool(kilo) or "k" in unit.lower()
-    if not in_kilohertz and re.fullmatch(r"\d{1,3}[.,]\d{3}", number):
-        number = re.sub("[.,]", "", number)  # No vibration is sampled at 12.800 Hz.
-    number = number.replace(",", "" if "." in number else ".")
-    rate = float(number) if _NUMBER.fullmatch(number) else 0.0
-    return rate * (1000 if in_kilohertz else 1) or None
+    def add(self, block: str) -> None:
+        try:
+            self._add(block)
+        except cells.AmbiguousNumberError as error:
+            raise UserError(
+                f"{self._source}: '{error}' can have a decimal comma or a thousands separator. "
+                "Export the numbers without thousands separators, and with a decimal point."
+            ) from error
+        except ValueError as error:
+            raise self._first_bad_line(block) from error
+        self._line += block.count("\n")
 
-
-def _first_bad_line(source: str, body: str, layout: Layout) -> UserError:
-    """Parsing failed: find out where, at leisure."""
-    for number, line in enumerate(body.split("\n"), start=len(layout.preamble) + 1):
-        fields = [] if _COMMENT.match(line) else _fields(line, layout.delimiter)
-        if fields and len(fields) != len(layout.numeric):
-            return UserError(
-                f"{source}: row {number} ('{line.strip()[:40]}') has {len(fields)} value(s) where "
-                f"the others have {len(layout.numeric)}. The file is truncated, lacks a value or "
-                "has text below its numbers: repair or remove that row."
+    def columns(self) -> list[Column]:
+        columns = []
+        for place, reader in self._readers.items():
+            name, unit, raw = (
+                self._layout.names[place],
+                self._layout.units[place],
+                self._values[place],
             )
-        for field, numeric in zip(fields, layout.numeric):
-            if numeric and not (
-                _NUMBER.fullmatch(field) and np.isfinite(float(field.replace(",", ".")))
+            if isinstance(reader, cells.Words):
+                columns.append(Column(np.frombuffer(raw, np.uint8), name, words=reader.words))
+            elif isinstance(reader, cells.Numbers):
+                columns.append(Column(np.frombuffer(raw), name, unit))
+            else:
+                columns.append(Column(np.frombuffer(raw), name, "s", role=Role.CLOCK))
+        return columns
+
+    def _add(self, block: str) -> None:
+        if "#" in block:
+            block = "\n".join(line for line in block.split("\n") if not COMMENT.match(line))
+        lines = pc.split_pattern(pa.array([block]), "\n").flatten()
+        lines = lines.filter(pc.not_equal(pc.ascii_trim(lines, cells.SEPARATORS + '"'), ""))
+        rows = cells.split_lines(lines, self._layout.delimiter, quoted='"' in block)
+        offsets, flat = np.asarray(rows.offsets), rows.values
+        counts = np.diff(offsets)
+        longer = np.flatnonzero(counts > len(self._layout.kinds))
+        if (counts < self._least).any() or not all(
+            self._may_be_longer(rows[n].as_py(), n == 0) for n in longer
+        ):
+            raise ValueError("the columns changed")
+        for place, reader in self._readers.items():
+            found = flat.take(pa.array(offsets[:-1] + place, mask=counts <= place)).fill_null("")
+            values = reader(found)
+            if isinstance(reader, cells.Numbers) and not np.isfinite(values).all():
+                raise ValueError("a number is not finite")
+            self._values[place] += values.data
+
+    def _may_be_longer(self, row: Sequence[str], is_first: bool) -> bool:
+        """Remarks may follow a row, and the first row may carry the file's statistics."""
+        extra = row[len(self._layout.kinds) :]
+        is_first = is_first and self._line == self._layout.first + 1
+        return is_first or not any(cells.NUMBER.fullmatch(cell.strip()) for cell in extra)
+
+    def _first_bad_line(self, block: str) -> UserError:
+        """Parsing failed: find out where, at leisure."""
+        kinds = self._layout.kinds
+        for number, line in enumerate(block.split("\n"), start=self._line):
+            row = [] if COMMENT.match(line) else cells.split_line(line, self._layout.delimiter)
+            if row and (
+                len(row) < self._least or not self._may_be_longer(row, number == self._line)
             ):
-                shown = f"'{field[:40]}'" if field else "an empty cell"
                 return UserError(
-                    f"{source}: row {number} holds {shown} where a finite number belongs (no NaN, "
-                    "infinity, text or thousands separators). Repair the file or leave it out."
+                    f"{self._source}: row {number} ('{line.strip()[:40]}') has {len(row)} value(s) "
+                    f"where the others have {len(kinds)}. The file is truncated, lacks a value or "
+                    "has text among its numbers: repair or remove that row."
                 )
-    return UserError(f"{source} could not be read as numbers. Export it again as plain CSV.")
+            for cell, kind in zip(row, kinds):
+                if kind == Kind.NUMBER and not _is_finite(cell):
+                    shown = f"'{cell[:40]}'" if cell else "an empty cell"
+                    return UserError(
+                        f"{self._source}: row {number} holds {shown} where a finite number belongs "
+                        "(no NaN, infinity or text). Repair the file or leave it out."
+                    )
+        return UserError(f"{self._source} could not be read as numbers. Export it as plain CSV.")
+
+
+def _is_finite(cell: str) -> bool:
+    exponent = cell.lower().partition("e")[2]
+    return bool(cells.NUMBER.fullmatch(cell)) and int(exponent or 0) <= 308
+
+
+def _summary_rows(columns: Sequence[Column]) -> int:
+    """How many rows at the end begin with each column's sum or mean, under no label."""
+    numeric = [c.values for c in columns if c.words is None and not c.role]
+    if len(numeric[0]) < 10 * _MOST_UNLABELLED_SUMMARIES:
+        return 0
+    tail = _MOST_UNLABELLED_SUMMARIES
+    sums = np.array([values[:-tail].sum() for values in numeric])
+    spreads = np.array([values[:-tail][:4096].std() for values in numeric])
+    for count in range(tail, 0, -1):
+        row, above = np.array([values[-count] for values in numeric]), len(numeric[0]) - count
+        summed = abs(row - sums) <= 1e-4 * spreads + 1e-6 * abs(sums)
+        if spreads.any() and (summed.all() or (abs(row - sums / above) <= 1e-5 * spreads).all()):
+            return count
+        sums += row
+    return 0

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -14,14 +15,16 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from gearzoo.core.errors import UserError
+from gearzoo.core.registry import register_data
+from gearzoo.data.channels import Channels
 from gearzoo.data.download import dataset_root, fetch, missing_data
 from gearzoo.data.folders import visible_files
-from gearzoo.data.module import Channels, VibrationData
-from gearzoo.data.readers import zipped_text
+from gearzoo.data.module import VibrationData
+from gearzoo.data.protocols import Division, HeldOut, KFold, Protocol, partition_of
+from gearzoo.data.readers import zipped_member
 from gearzoo.data.recording import Recording, Split
-from gearzoo.data.windows import Span, Windows, cut
-from gearzoo.errors import UserError, unknown
-from gearzoo.registry import register_data
+from gearzoo.data.windows import Span, cut
 
 SAMPLE_RATE = 200_000 / 3
 MIRROR = (
@@ -58,6 +61,32 @@ Load = Annotated[Literal["low", "high"], BeforeValidator(lambda load: str(load).
 _SOME = Field(min_length=1)
 
 
+class SecondRepeat(Protocol):
+    def divide(self, data: VibrationData) -> Division:
+        return replace(super().divide(data), description="held-out recordings: repeat 2")
+
+
+class PaperSizes(SecondRepeat):
+    """The ECA-CN paper's numbers of windows, without its overlap of training and test."""
+
+    def divide(self, data: VibrationData) -> Division:
+        spans: dict[Split | None, list[Span]] = {"train": [], "test": []}
+        for index, (row, length) in enumerate(zip(data.table, data.corpus.lengths)):
+            if row.split == "train":
+                length = min(length, (_PAPER_WINDOWS - 1) * _PAPER_STRIDE + data.window)
+            spans[row.split].append(Span(index, 0, length))
+        partition_of(data).assign([row.split or "train" for row in data.table])  # Refuses copies.
+        overlapping = cut(spans["train"], data.window, _PAPER_STRIDE)
+        plain = cut(spans["test"], data.window, data.window)
+        generator = np.random.default_rng(data.split_seed)
+        val, train = np.split(generator.permutation(len(overlapping)), [len(overlapping) // 9])
+        test = np.sort(generator.permutation(len(plain))[:_PAPER_TEST_WINDOWS])
+        return Division(
+            {"train": overlapping[train], "val": overlapping[val], "test": plain[test]},
+            "the paper's sizes: tested on repeat 2; validation overlaps training",
+        )
+
+
 @register_data("phm2009")
 class PHM2009(VibrationData):
     """PHM 2009 gearbox: six helical or eight spur cases, five speeds, two loads, two repeats."""
@@ -71,14 +100,17 @@ class PHM2009(VibrationData):
     repeats: Annotated[tuple[Literal[1, 2], ...], _SOME] = (1, 2)
     channels: Channels | None = (0, 1)
 
+    selecting = ("gear", "speeds", "loads", "repeats")
+
     def faults(self) -> dict[str, tuple[str, ...]]:
         return {" + ".join(parts) or "healthy": parts for parts in FAULTS[self.gear]}
 
+    def protocols(self) -> dict[str, Protocol]:
+        conditions = {name: HeldOut(name) for name in ("speed", "load")}
+        return {"recording": SecondRepeat(), "paper": PaperSizes(), "kfold": KFold(), **conditions}
+
     def recordings(self) -> list[Recording]:
-        protocols = ("recording", "paper", "speed", "load")
-        if self.protocol not in protocols:
-            raise unknown("data.protocol", self.protocol, protocols)
-        if self.protocol in ("recording", "paper") and set(self.repeats) != {1, 2}:
+        if isinstance(self.chosen_protocol, SecondRepeat) and set(self.repeats) != {1, 2}:
             raise UserError(f"data.protocol={self.protocol} needs data.repeats=[1,2].")
         root = dataset_root(self.root, "phm2009")
         found = _find_files(root)
@@ -91,44 +123,30 @@ class PHM2009(VibrationData):
             found[name.lower()] = self._download(name, root)
         return [replace(row, signal=found[name.lower()]) for name, row in wanted.items()]
 
-    def split(self) -> tuple[dict[Split, Windows], str]:
-        if self.protocol == "recording":
-            return super().split()[0], "held-out recordings: repeat 2"
-        if self.protocol != "paper":
-            return super().split()
-        spans: dict[Split | None, list[Span]] = {"train": [], "test": []}
-        for index, (row, length) in enumerate(zip(self.table, self.corpus.lengths)):
-            if row.split == "train":
-                length = min(length, (_PAPER_WINDOWS - 1) * _PAPER_STRIDE + self.window)
-            spans[row.split].append(Span(index, 0, length))
-        overlapping = cut(spans["train"], self.window, _PAPER_STRIDE)
-        plain = cut(spans["test"], self.window, self.window)
-        generator = np.random.default_rng(self.split_seed)
-        val, train = np.split(generator.permutation(len(overlapping)), [len(overlapping) // 9])
-        test = np.sort(generator.permutation(len(plain))[:_PAPER_TEST_WINDOWS])
-        return (
-            {"train": overlapping[train], "val": overlapping[val], "test": plain[test]},
-            "the paper's sizes: tested on repeat 2; validation overlaps training",
-        )
-
     def _wanted(self) -> Iterator[tuple[str, Recording]]:
         grid = sorted(set(self.speeds)), sorted(set(self.loads)), sorted(set(self.repeats))
         for (case, label), speed, load, repeat in product(enumerate(self.faults(), 1), *grid):
             name = f"{self.gear} {case}_{speed}hz_{load.title()}_{repeat}"
-            side: Split = "train" if repeat == 1 else "test"
+            side: Split | None = "train" if repeat == 1 else "test"
+            side = side if isinstance(self.chosen_protocol, SecondRepeat) else None
             yield name, Recording(name, label, {"speed": speed, "load": load}, SAMPLE_RATE, side)
 
     def _download(self, name: str, root: Path) -> Path:
         def is_genuine(path: Path) -> bool:
             # The text's checksum holds for every mirror, however it zipped the file.
             try:
-                return hashlib.sha256(zipped_text(path)).hexdigest() == checksums()[name]
-            except zipfile.BadZipFile:
+                return text_checksum(path) == checksums()[name]
+            except (zipfile.BadZipFile, zlib.error, UserError):
                 return False
 
         relative = f"{name.partition('_')[0]}/{name}.zip"
         fetch(f"{self.mirror.rstrip('/')}/{quote(relative)}", root / relative, is_genuine)
         return root / relative
+
+
+def text_checksum(path: Path) -> str:
+    with zipfile.ZipFile(path) as archive:
+        return hashlib.sha256(archive.read(zipped_member(path, archive))).hexdigest()
 
 
 @cache

@@ -1,5 +1,6 @@
 """The built-in simulated gearbox, for demos and tests."""
 
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from typing import Annotated, ClassVar, Literal
@@ -7,11 +8,12 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from gearzoo.data.module import Channels, VibrationData
+from gearzoo.config.schema import Index, NonNegative
+from gearzoo.core.registry import register_data
+from gearzoo.data.channels import Channels
+from gearzoo.data.module import VibrationData
 from gearzoo.data.recording import Recording, Split
 from gearzoo.data.simulator import FAULTS, SAMPLE_RATE, simulate
-from gearzoo.options import Index, NonNegative
-from gearzoo.registry import register_data
 
 Speed = Annotated[int, Field(ge=5, le=250)]
 _TORQUE = {"low": 0.3, "high": 1.0}
@@ -29,10 +31,13 @@ class Simulated(VibrationData):
     channels: Channels | None = (0, 1)
 
     simulated: ClassVar[bool] = True
+    selecting = ("speeds", "loads")
 
     def recordings(self) -> list[Recording]:
         speeds, loads = tuple(sorted(set(self.speeds))), tuple(sorted(set(self.loads)))
-        return _record(speeds, loads, self.seconds, self.sensor_noise, self.simulation_seed)
+        table = _record(speeds, loads, self.seconds, self.sensor_noise, self.simulation_seed)
+        # The second recording of each kind is a test only where nothing else is held out.
+        return table if self.protocol == "recording" else [replace(r, split=None) for r in table]
 
     def faults(self) -> dict[str, tuple[str, ...]]:
         return {name: () if name == "healthy" else (name,) for name in FAULTS}

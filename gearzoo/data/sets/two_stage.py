@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from gearzoo.config.schema import Count
+from gearzoo.core.errors import UserError
+from gearzoo.core.registry import register_data
 from gearzoo.data.cache import cached
 from gearzoo.data.download import dataset_root, fetch, missing_data
 from gearzoo.data.folders import visible_files
 from gearzoo.data.module import VibrationData
-from gearzoo.data.readers import read_signal
+from gearzoo.data.readers import read_table
 from gearzoo.data.recording import Recording
-from gearzoo.errors import UserError
-from gearzoo.options import Count
-from gearzoo.registry import register_data
 
 FILE_NAME = "DataForClassification_TimeDomain.mat"
 GIT_BLOB_SHA1 = "5e07080341b3dc42dbd5272b56b8efd009e9871b"
@@ -35,20 +35,20 @@ class TwoStage(VibrationData):
 
     root: str | None = None
     download: bool = False
-    mirror: str = "https://figshare.com/ndownloader/files/11053469"
+    mirror: str = "https://ndownloader.figshare.com/files/11053469"
     window: Count = SAMPLES
 
     def recordings(self) -> list[Recording]:
         path = self._file()
 
         def fill(folder: Path) -> None:
-            signal = read_signal(path, "AccTimeDomain")
+            columns = read_table(path, "AccTimeDomain").columns
             # A column is a signal. Flattening the matrix by rows would scramble them.
-            signals = np.concatenate(list(signal.blocks())).T
+            signals = np.array([column.values for column in columns], np.float32)
             signals = signals.T if signals.shape[0] == SAMPLES else signals
             if signals.shape != (len(CLASSES) * PER_CLASS, SAMPLES):
                 raise UserError(
-                    f"{path} holds a {len(signal)} × {len(signal.sensors)} matrix, not the "
+                    f"{path} holds a {signals.shape[-1]} × {len(signals)} matrix, not the "
                     f"two-stage set's 3600 × 936. Use {FILE_NAME} or Gearbox.csv."
                 )
             np.save(folder / "signals.npy", np.ascontiguousarray(signals))

@@ -7,6 +7,7 @@ from gearzoo.models.layers.fitted import Batches, FittedLayer, collect, first
 from gearzoo.models.layers.transforms import POWER_FLOOR, Frames
 
 _MOST_WINDOWS, _MOST_VALUES = 8192, 2**25
+_NO_CHANCE = -1e4
 
 
 class CrossSpectra(nn.Module):
@@ -66,6 +67,7 @@ class Discriminant(FittedLayer):
             weight /= ridge
         self.weight = (weight / (1 - self.shrinkage)).contiguous()
         self.bias = -0.5 * (targets * self.weight).sum(0) - centre @ self.weight
+        self.bias[members.sum(0) == 0] = _NO_CHANCE
 
     def forward(self, features: Tensor) -> Tensor:
         return features @ self.weight + self.bias

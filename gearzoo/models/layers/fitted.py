@@ -24,6 +24,19 @@ class FittedLayer(nn.Module):
         super()._load_from_state_dict(state, prefix, *rest)
 
 
+@torch.no_grad()
+def fit_layers(model: nn.Module, batches: Batches, on_raw_windows: FittedLayer) -> None:
+    """Fit a model's layers in the order of their definition, each on its own input."""
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    on_raw_windows.fit(batches)
+    for layer in modes:
+        if isinstance(layer, FittedLayer) and layer is not on_raw_windows:
+            layer.fit(inputs_of(layer, model, batches))
+    for module, training in modes.items():
+        module.training = training
+
+
 class _ReachedError(Exception):
     """Stops a forward pass at the layer whose input is wanted."""
 

@@ -4,13 +4,13 @@ from collections import OrderedDict
 
 from torch import Tensor, nn
 
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import conv_block, max_pool
 from gearzoo.models.layers.scaling import Scaling
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 
 class Recurrent(nn.Module):

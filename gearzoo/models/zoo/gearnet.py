@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count, NonNegative, Positive, Share
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import GlobalAverage, Stem, UnitLevel, conv_block, max_pool
 from gearzoo.models.layers.discriminant import CrossSpectra, Discriminant
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count, NonNegative, Positive, Share
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 _DECIMATION = 4
 

@@ -5,13 +5,13 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count, Counts
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import GlobalAverage, Residual, conv, conv_block
 from gearzoo.models.layers.scaling import Scaling
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count, Counts
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 
 class InceptionModule(nn.Module):

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gearzoo.errors import UserError
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count
+from gearzoo.core.errors import UserError
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import GlobalAverage, Wavelet, conv_block
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 
 @register_model("wt_mlcnn")

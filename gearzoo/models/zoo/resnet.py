@@ -4,13 +4,13 @@ from collections import OrderedDict
 
 from torch import nn
 
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count, Counts
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import GlobalAverage, Residual, conv_block, max_pool
 from gearzoo.models.layers.scaling import Scaling
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count, Counts
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 
 def basic_block(inputs: int, outputs: int, stride: int) -> Residual:

@@ -5,13 +5,13 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count, Fraction, Positive
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import SpectralFeatures, Spectrum, Standardize, conv_block, max_pool
 from gearzoo.models.layers.estimators import Forest, SupportVectors
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count, Fraction, Positive
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 _SOURCE = "usual form; compared in Energies 16(10):4164, 2023"
 

@@ -6,17 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gearzoo.errors import UserError
+from gearzoo.config.recipe import Recipe
+from gearzoo.config.schema import Count, Index
+from gearzoo.core.charts import Chart, Diagnostics
+from gearzoo.core.errors import UserError
+from gearzoo.core.registry import register_model
+from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.diana import diana
 from gearzoo.models.layers import Stem, conv, max_pool
 from gearzoo.models.layers.conv import ShortConv
 from gearzoo.models.layers.fitted import Batches, FittedLayer
 from gearzoo.models.layers.scaling import Centre, Scaling
-from gearzoo.models.recipe import Recipe
-from gearzoo.options import Count, Index
-from gearzoo.registry import register_model
-from gearzoo.spec import DataSpec
 
 #: The paper's Table 3. Each stage is two convolutions (channels, kernel, stride) and a pooling.
 _STAGES = ((16, 8, 2), (64, 4, 2), (256, 4, 2), (512, 2, 1))
@@ -158,10 +159,22 @@ class SubCNN(Classifier):
         super().fit_layers(batches)
         self._grow(len(self.router.census))
 
-    def diagnostics(self) -> dict[str, Any]:
+    def diagnostics(self) -> Diagnostics:
         silhouettes = {str(k): value for k, value in enumerate(self.router.silhouettes.tolist(), 2)}
         census = self.router.census.tolist()
         return {"clusters": len(census), "silhouettes": silhouettes, "cluster_classes": census}
+
+    @staticmethod
+    def charts(diagnostics: Diagnostics) -> list[Chart]:
+        by_k, caption = (
+            diagnostics["silhouettes"],
+            "Silhouette against k, for the training windows' means.",
+        )
+        points = list(map(int, by_k)), list(by_k.values())
+        axes = "clusters, k", "mean silhouette"
+        return (
+            [Chart("silhouette", caption, *axes, *points, diagnostics["clusters"])] if by_k else []
+        )
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         branch = f"{prefix}branches."

@@ -1,0 +1,1 @@
+"""Settings: constructors as schemas, overrides, and a run's resolved config."""

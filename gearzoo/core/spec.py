@@ -1,0 +1,83 @@
+"""What a model needs to know about a dataset."""
+
+from dataclasses import dataclass, field
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+
+class DataSummary(TypedDict):
+    """What a run records about its data. The fingerprints cover samples, labels and split."""
+
+    name: NotRequired[str]
+    protocol: str
+    #: The tested values, as the data spells them.
+    holdout: NotRequired[str | None]
+    split: str
+    simulated: bool
+    classes: list[str]
+    healthy: NotRequired[str | None]
+    window: int
+    channels: list[int]
+    sensors: NotRequired[list[str]]
+    sample_rate: float | None
+    windows: dict[str, int]
+    fingerprint: str
+    test_fingerprint: str
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """The shape and meaning of a dataset's windows: the only place where models and data meet."""
+
+    channels: int
+    window: int
+    classes: tuple[str, ...]
+    sample_rate: float | None = None
+    #: Where each channel is among a source file's columns, from 0, and its name there if any.
+    columns: tuple[int, ...] = ()
+    column_names: tuple[str, ...] = ()
+    #: The component faults of each class, where the dataset states them.
+    faults: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    #: The variable that held the signal, in sources that have several.
+    variable: str | None = None
+    #: For each column of a source file, whether it is a sensor.
+    layout: tuple[bool, ...] = ()
+    #: The highest frequency that every input is cut to, in Hz.
+    band: float | None = None
+    #: The class without a fault, if there is one.
+    healthy: str | None = None
+
+    def __post_init__(self) -> None:
+        # Checkpoints load under `weights_only`, which takes plain values and no NumPy scalars.
+        plain = {
+            "channels": int(self.channels),
+            "window": int(self.window),
+            "classes": tuple(map(str, self.classes)),
+            "sample_rate": None if self.sample_rate is None else float(self.sample_rate),
+            "columns": tuple(map(int, self.columns or range(self.channels))),
+            "column_names": tuple(map(str, self.column_names)),
+            "faults": {str(name): tuple(map(str, parts)) for name, parts in self.faults.items()},
+            "layout": tuple(map(bool, self.layout)),
+        }
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def healthy_number(self) -> int | None:
+        return None if self.healthy is None else self.classes.index(self.healthy)
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        """Every component fault that some class has."""
+        return tuple(sorted({part for parts in self.faults.values() for part in parts}))
+
+    def fault_matrix(self) -> list[list[bool]]:
+        """For each class, which of `components` are faulty."""
+        return [
+            [part in self.faults.get(name, ()) for part in self.components] for name in self.classes
+        ]

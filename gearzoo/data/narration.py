@@ -1,0 +1,36 @@
+"""What was read, in words."""
+
+from gearzoo.data.corpus import Corpus
+from gearzoo.data.module import VibrationData
+from gearzoo.data.units import sharing_note
+
+
+def narrate(data: VibrationData) -> list[str]:
+    counts = " / ".join(str(len(windows)) for windows in data.windows.values())
+    lines = [
+        f"{data.spec.num_classes} classes, window {data.window}; {counts} train / val / test "
+        "windows",
+        f"Sensors: {_sensors(data.corpus)}",
+        f"Sample rate: {_rate(data.corpus)}",
+        f"Split: {data.division.description}",
+    ]
+    return [*lines, note] if (note := sharing_note(data.units, data.corpus)) else lines
+
+
+def _sensors(corpus: Corpus) -> str:
+    plan = corpus.facts.plan
+    sensors = ", ".join(plan.names or (f"channel {column}" for column in plan.columns))
+    aside = "; ".join(f"{title} ({reason})" for title, reason in corpus.facts.set_aside[:8])
+    return f"{sensors}. Set aside: {aside}" if aside else sensors
+
+
+def _rate(corpus: Corpus) -> str:
+    facts = corpus.facts
+    if not facts.sample_rate:
+        return "no rate is known (data.sample_rate=HZ gives one)"
+    others = sorted({rate for rate in facts.rates if rate and rate != facts.sample_rate})
+    words = f"{facts.sample_rate:g} Hz"
+    if not others or facts.band == facts.sample_rate / 2:
+        return f"{words}, from {facts.rate_source}"
+    words += f", resampled from {', '.join(f'{rate:g}' for rate in others[:5])} Hz"
+    return f"{words}; every recording is cut at {facts.band:g} Hz" if facts.band else words

@@ -1,0 +1,189 @@
+"""The ways to hold data out. Each lists its folds and splits the table."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gearzoo.core.errors import UserError, unknown
+from gearzoo.data.recording import SPLITS, Split, condition_text
+from gearzoo.data.splits import Partition, Side
+from gearzoo.data.windows import Windows, cut, training_stride
+
+if TYPE_CHECKING:
+    from gearzoo.data.module import VibrationData
+
+#: One value, several, or a range such as `30..40`.
+Values = str | tuple[str, ...]
+_NUMBER = r"-?\d+(?:\.\d+)?"
+_RANGE = re.compile(rf"({_NUMBER})? ?\.\. ?({_NUMBER})?|({_NUMBER}) ?[-:] ?({_NUMBER})")
+
+
+@dataclass(frozen=True)
+class Division:
+    windows: dict[Split, Windows]
+    #: How they were chosen, in words.
+    description: str
+    #: The tested values, as the data spells them.
+    holdout: str | None = None
+
+
+class Protocol:
+    """Tests on whole recordings: those marked `test`, or else a fifth of each class."""
+
+    def folds(self, data: "VibrationData") -> list[str]:
+        """The values that `data.holdout` takes. A protocol with one test has none."""
+        return []
+
+    def validation_folds(self, data: "VibrationData") -> list[str]:
+        """The values that `data.validate_on` takes beside the holdout, the most telling first."""
+        return []
+
+    def divide(self, data: "VibrationData") -> Division:
+        partition = partition_of(data)
+        if any(row.split for row in data.table):
+            partition.assign([row.split or "train" for row in data.table])
+            return divided(data, partition, "held-out recordings: those marked test")
+        lone = partition.draw_test()
+        kind = "groups" if any(row.group is not None for row in data.table) else "recordings"
+        description = f"held-out {kind}, a fifth of each class"
+        if lone:
+            others = f"held-out {kind}, but " if len(lone) < len(partition.classes) else ""
+            description = (
+                f"{others}cut by time for the classes with one recording ({', '.join(lone)})"
+            )
+        return divided(data, partition, description)
+
+
+@dataclass(frozen=True)
+class HeldOut(Protocol):
+    """Tests on some values of a condition. Validation comes from the other values only."""
+
+    name: str
+
+    def values(self, data: "VibrationData") -> list[str]:
+        """Each recording's value, as the data spells it."""
+        values = data.conditions[self.name]
+        if "" in values:
+            number = values.index("")
+            source = data.table[number].title(number)
+            raise UserError(
+                f"{source} has no value for '{self.name}'. Fill it in, or leave it out."
+            )
+        return values
+
+    def folds(self, data: "VibrationData") -> list[str]:
+        return list(dict.fromkeys(map(condition_text, self.values(data))))
+
+    def validation_folds(self, data: "VibrationData") -> list[str]:
+        values, tested = self.values(data), self._selected(data, "holdout", data.holdout or ())
+        classes: dict[str, set[str]] = {v: set() for v in self.folds(data) if v not in tested}
+        for row, value in zip(data.table, map(condition_text, values)):
+            if value in classes and row.split != "test":
+                classes[value].add(row.label)
+        spared = [
+            value
+            for value, found in classes.items()
+            if found and found <= set().union(*(c for v, c in classes.items() if v != value))
+        ]
+        return sorted(spared, key=lambda value: -len(classes[value]))
+
+    def divide(self, data: "VibrationData") -> Division:
+        spelled = dict(zip(map(condition_text, values := self.values(data)), values))
+        if data.holdout is None:
+            raise UserError(
+                f"data.protocol={data.protocol} needs data.holdout, one of: "
+                f"{', '.join(sorted(spelled.values()))}."
+            )
+        tested = self._selected(data, "holdout", data.holdout)
+        validating = self._selected(data, "validate_on", data.validate_on or ())
+        if set(tested) & set(validating):
+            raise UserError("data.validate_on may not have a value that data.holdout tests on.")
+        holdout = ", ".join(spelled[value] for value in tested)
+        if len(tested) + len(validating) == len(spelled):
+            raise UserError(f"No {self.name} is left to train on beside {holdout}. Select another.")
+        sides: list[Side] = []
+        for row, value in zip(data.table, map(condition_text, values)):
+            # What the user set aside for a test or for validation never trains.
+            side: Side = "unused" if row.split == "test" else row.split or "train"
+            side = "val" if value in validating and side != "unused" else side
+            sides.append("test" if value in tested else side)
+        partition = partition_of(data)
+        partition.assign(sides)
+        description = f"held-out {self.name} {holdout}"
+        if validating:
+            description += f", validated on {', '.join(spelled[value] for value in validating)}"
+        if unused := sides.count("unused"):
+            description += f"; {unused} other recording(s) marked test are left out"
+        return Division(divided(data, partition, description).windows, description, holdout)
+
+    def _selected(self, data: "VibrationData", key: str, wanted: Values) -> list[str]:
+        choices, selected = self.folds(data), []
+        for item in [wanted] if isinstance(wanted, str) else wanted:
+            found = (
+                [condition_text(item)]
+                if condition_text(item) in choices
+                else _within(item, choices)
+            )
+            if not found:
+                raise UserError(
+                    f"{unknown(f'data.{key}', item, sorted(set(self.values(data))))} "
+                    f"It takes one selected {self.name}, a list, or a range such as 30..40."
+                )
+            selected += found
+        return list(dict.fromkeys(selected))
+
+
+@dataclass(frozen=True)
+class KFold(HeldOut):
+    """Deals each class's recordings or groups to the folds in turn, and holds out folds."""
+
+    name: str = "fold"
+
+    def values(self, data: "VibrationData") -> list[str]:
+        partition, values = partition_of(data), [""] * len(data.table)
+        if len(partition.units) < data.folds:
+            raise UserError(
+                f"There are {len(partition.units)} separate recordings or groups, too few for "
+                f"{data.folds} folds. Lower data.folds."
+            )
+        counts = {label: [0] * data.folds for label in partition.classes}
+        totals = [0] * data.folds
+        for label, units in sorted(partition.classes.items(), key=lambda item: len(item[1])):
+            for unit in sorted(units, key=lambda unit: -len(unit.recordings)):
+                if not values[unit.recordings[0]]:
+                    fold = min(range(data.folds), key=lambda n: (counts[label][n], totals[n]))
+                    for recording in unit.recordings:
+                        values[recording] = str(fold)
+                        counts[data.table[recording].label][fold] += 1
+                        totals[fold] += 1
+        return values
+
+    def folds(self, data: "VibrationData") -> list[str]:
+        return sorted(super().folds(data), key=int)
+
+
+def partition_of(data: "VibrationData") -> Partition:
+    return Partition(data.table, data.corpus, data.units, data.window, data.split_seed)
+
+
+def divided(data: "VibrationData", partition: Partition, description: str) -> Division:
+    spans = partition.spans()
+    strides = {
+        "train": data.stride or training_stride(spans["train"], data.window),
+        "val": max(1, data.window // 2),
+        "test": data.window,
+    }
+    return Division({s: cut(spans[s], data.window, strides[s]) for s in SPLITS}, description)
+
+
+def _within(text: str, choices: Sequence[str]) -> list[str]:
+    if not (bounds := _RANGE.fullmatch(text.strip())):
+        return []
+    low, high = (
+        float(bounds[1] or bounds[3] or -math.inf),
+        float(bounds[2] or bounds[4] or math.inf),
+    )
+    numbers = [choice for choice in choices if re.fullmatch(_NUMBER, choice)]
+    return sorted((choice for choice in numbers if low <= float(choice) <= high), key=float)

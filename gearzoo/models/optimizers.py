@@ -1,0 +1,58 @@
+"""The optimizer and the schedule that a recipe names."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import nn
+from torch.optim.lr_scheduler import CosineAnnealingLR, OneCycleLR
+
+from gearzoo.config.recipe import Recipe
+
+
+def optimizers_for(
+    recipe: Recipe, parameters: Iterable[nn.Parameter], trainer: Trainer
+) -> OptimizerLRScheduler:
+    # A model that is fitted in one go still passes through the loop, to be validated.
+    weights = list(parameters) or [
+        nn.Parameter(torch.zeros((), device=trainer.strategy.root_device))
+    ]
+    optimizer: torch.optim.Optimizer
+    if recipe.optimizer == "sgd":
+        optimizer = torch.optim.SGD(weights, recipe.lr, 0.9, weight_decay=recipe.weight_decay)
+    else:
+        adam = torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW
+        # Lightning's mixed precision cannot clip the gradients of a fused optimizer.
+        fused = not (trainer.gradient_clip_val and trainer.precision.endswith("mixed"))
+        optimizer = adam(weights, recipe.lr, weight_decay=recipe.weight_decay, fused=fused)
+    steps = trainer.estimated_stepping_batches
+    if recipe.schedule == "constant" or not 4 <= steps < float("inf"):
+        return optimizer
+    one_cycle = recipe.schedule == "one_cycle"
+    schedule = (
+        _OneCycle(optimizer, recipe.lr, int(steps)) if one_cycle else _Cosine(optimizer, int(steps))
+    )
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class _OneCycle(OneCycleLR):
+    """A resumed fit keeps its place, on the schedule of its new length."""
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.last_epoch = min(state_dict["last_epoch"], self.total_steps) - 1
+        with warnings.catch_warnings(action="ignore"):  # About a step before the optimizer's.
+            self.step()
+
+
+class _Cosine(CosineAnnealingLR):
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        steps = self.T_max
+        super().load_state_dict(state_dict)
+        if steps != self.T_max:
+            self.T_max, share = steps, (1 + math.cos(math.pi * self.last_epoch / steps)) / 2
+            for group, highest in zip(self.optimizer.param_groups, self.base_lrs):
+                group["lr"] = highest * share

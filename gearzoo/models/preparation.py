@@ -1,0 +1,79 @@
+"""The callback that introduces a model and its data, so that neither need know the other."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
+
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import StochasticWeightAveraging, WeightAveraging
+
+from gearzoo.core.errors import UserError
+from gearzoo.core.names import name_key
+from gearzoo.core.provenance import Provenance
+from gearzoo.core.spec import DataSpec
+from gearzoo.models.layers.fitted import Batches
+
+if TYPE_CHECKING:
+    from gearzoo.models.classifier import Classifier
+
+
+@runtime_checkable
+class Serving(Protocol):
+    """What a `VibrationData` offers beyond Lightning's loaders."""
+
+    @property
+    def spec(self) -> DataSpec: ...
+    def serve(self, classes: Sequence[str] = (), batch_size: int = 64) -> None: ...
+    def fitting_loader(self) -> Batches: ...
+    def provenance(self, earlier: Provenance) -> Provenance: ...
+
+
+class Preparation(Callback):
+    """Matches the classes by name, and before a fit, fits the model's fitted layers anew."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        model, data = cast("Classifier", pl_module), _served_data(trainer)
+        if data:
+            _check_input(model.spec, data.spec)
+            data.serve(model.spec.classes, model.recipe.batch_size)
+        if stage != "fit":
+            return
+        if not model.training:  # As a loaded model is. Lightning keeps the mode that it finds.
+            model.train()
+        if data:
+            model.provenance = data.provenance(model.provenance)
+        else:
+            trainer.fit_loop.setup_data()
+        model.cpu().fit_layers(
+            data.fitting_loader() if data else cast(Batches, trainer.train_dataloader)
+        )
+        # These have copied the model already, and fitting may have changed its shapes.
+        for callback in trainer.callbacks[: trainer.callbacks.index(self)]:  # type: ignore[attr-defined]
+            if isinstance(callback, WeightAveraging | StochasticWeightAveraging):
+                callback.setup(trainer, model, stage)
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if data := _served_data(trainer):
+            data.serve()
+
+
+def _served_data(trainer: Trainer) -> Serving | None:
+    data = getattr(trainer, "datamodule", None)
+    return data if isinstance(data, Serving) else None
+
+
+def _check_input(model: DataSpec, data: DataSpec) -> None:
+    if (
+        model.sample_rate
+        and data.sample_rate
+        and abs(model.sample_rate / data.sample_rate - 1) > 1e-3
+    ):
+        raise UserError(
+            f"The model takes {model.sample_rate:g} Hz, and the data has {data.sample_rate:g} Hz. "
+            "Resample it with the dataset's sample_rate option."
+        )
+    ours, theirs = ([name_key(name) for name in spec.column_names] for spec in (model, data))
+    if ours != theirs and set(ours) & set(theirs):
+        raise UserError(
+            f"The model takes the channels {list(model.column_names)}, and the data has "
+            f"{list(data.column_names)}. Choose them with the dataset's channels option."
+        )

@@ -1,0 +1,1 @@
+"""Scoring a model: the one loop, its metrics, calibration, and the verdict on a recording."""
