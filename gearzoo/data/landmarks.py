@@ -24,7 +24,7 @@ _SHAPE = np.sin(np.arange(1, _SIGNS + 1) ** 2).astype(np.float32)
 _MOST_LANDMARKS, _CHUNK = 2**21, 2**20
 #: The shares of differing phase bits that prove a match twice over, and alone. Chance is a half.
 _ALIKE, _SAME = 0.33, 0.08
-_TRIED = 4
+_TRIED, _BETWEEN = 4, 8
 
 
 class Overlap(NamedTuple):
@@ -45,6 +45,11 @@ def find(
             found.append(_in_steps(steps, spacing, start, channel))
     marks, ends = np.concatenate(found), np.cumsum(lengths)
     marks = marks[marks["sample"] + _PROBE < ends[recording_of(marks, lengths)]]
+    # What recurs within one recording is the machine's doing, and tells no recording from another.
+    owners = (recording_of(marks, lengths) * len(channels) + marks["channel"]).astype(np.uint64)
+    kinds = (marks["key"] >> _SHAPE_BITS << _SHAPE_BITS) + owners % 2**_SHAPE_BITS
+    _, kind, counts = np.unique(kinds, return_inverse=True, return_counts=True)
+    marks = marks[counts[kind] == 1]
     return np.asarray(marks[np.argsort(marks["key"], kind="stable")])
 
 
@@ -68,7 +73,18 @@ def overlaps(
     def differing(tried: Indices) -> NDArray[np.uint8]:
         return phases(samples, marks[one[tried]]) ^ phases(samples, marks[other[tried]])
 
-    return [Overlap(*claim) for claim in confirmed(claims, differing, alone=False).tolist()]
+    def holds_between(rows: Indices) -> bool:
+        """Two knocks may be alike, but then the quiet between them is not."""
+        ours, theirs = (marks[side[rows[[0] * _BETWEEN]]] for side in (one, other))
+        reach = marks["sample"][one[rows]] - ours["sample"][0]
+        shift = np.linspace(reach.min(), reach.max(), _BETWEEN + 2)[1:-1].astype(np.int64)
+        ours["sample"] += shift
+        theirs["sample"] += shift
+        shares = _share(phases(samples, ours) ^ phases(samples, theirs))
+        return bool(np.mean(np.minimum(shares, 1 - shares) < _ALIKE) >= 0.75)
+
+    found = confirmed(claims, differing, alone=False)
+    return [Overlap(*claims[rows[0]].tolist()) for rows in found if holds_between(rows)]
 
 
 def alike(one: NDArray[np.uint64], other: NDArray[np.uint64]) -> NDArray[np.bool_]:
@@ -89,14 +105,14 @@ def phases(samples: NDArray[np.float32], marks: Landmarks) -> NDArray[np.uint8]:
     """For each landmark, the quadrant of every frequency's phase after it, as packed bits."""
     rows = marks["sample"][:, None] + np.arange(_PROBE + 1)
     steps = np.diff(samples[rows, marks["channel"][:, None]].astype(np.float64))
-    spectra = np.fft.rfft(steps * np.sign(steps[:, :1]) * np.hanning(_PROBE))[:, :-1]
+    spectra = np.fft.rfft(steps * np.where(steps[:, :1] < 0, -1, 1) * np.hanning(_PROBE))[:, :-1]
     return np.packbits(np.concatenate([spectra.real, spectra.imag], 1) > 0, axis=1)
 
 
 def confirmed(
     claims: Indices, differing: Callable[[Indices], NDArray[np.uint8]], *, alone: bool
-) -> Indices:
-    """The distinct rows of `claims` that their landmarks' phases bear out.
+) -> list[Indices]:
+    """For each distinct claim that its landmarks' phases bear out, the rows that make it.
 
     `differing` gives the bits that differ, for some rows. With `alone`, one landmark may suffice.
     """
@@ -108,9 +124,13 @@ def confirmed(
     claim, turn = np.nonzero(np.arange(_TRIED) < counts[:, None])
     tried = order[starts[claim] + turn * np.maximum(counts[claim] // _TRIED, 1)]
     pieces = np.array_split(tried, len(tried) // 4096 + 1)
-    shares = np.concatenate([np.bitwise_count(differing(p)).sum(1) for p in pieces]) / _PROBE
+    shares = np.concatenate([_share(differing(piece)) for piece in pieces])
     proof = np.bincount(claim, (shares < _ALIKE) * 1 + (shares < _SAME) * alone, len(starts))
-    return claims[order[starts[proof >= 2]]]
+    return [order[at : at + count] for at, count in zip(starts[proof >= 2], counts[proof >= 2])]
+
+
+def _share(bits: NDArray[np.uint8]) -> NDArray[np.float64]:
+    return np.asarray(np.bitwise_count(bits).sum(1) / _PROBE)
 
 
 def _in_steps(steps: NDArray[np.float32], spacing: int, start: int, channel: int) -> Landmarks:

@@ -64,7 +64,8 @@ def unseen_spans(corpus: Corpus, provenance: Provenance, aliases: Sequence[str] 
     def differing(tried: Indices) -> np.ndarray:
         return np.asarray(landmarks.phases(corpus.samples, hits[tried]) ^ known["phases"][tried])
 
-    for recording, start, stop in landmarks.confirmed(claims, differing, alone=True).tolist():
+    for rows in landmarks.confirmed(claims, differing, alone=True):
+        recording, start, stop = claims[rows[0]].tolist()
         seen[recording].append((start, stop))
     spans = []
     for recording, (length, stretches) in enumerate(zip(corpus.lengths, seen)):

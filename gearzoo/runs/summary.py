@@ -61,7 +61,8 @@ def over_test(
             groups = len(np.unique(test.group[test.firsts][over]))
             metrics[name]["ci95_recordings"] = exact_interval(metrics[name]["mean"], groups)
     headline, chance = metrics["test/balanced_accuracy"], 1 / len(data["classes"])
-    bounds = (headline["ci95"], headline.get("ci95_recordings"), [headline["mean"]])
+    by_window = exact_interval(headline["mean"], data["windows"]["test"])
+    bounds = (headline["ci95"], headline.get("ci95_recordings"), by_window)
     lowest = min(found[0] for found in bounds if found)
     wrong = sorted(
         (f for f in files if f["seeds_right"] < f["seeds"]), key=lambda f: f["seeds_right"]

@@ -33,4 +33,5 @@ class EpochScores:
             views |= {f"/dataloader_idx_{number}": scored for number, scored in loaders.items()}
         for suffix, scored in views.items():
             metrics = split_metrics(scored, model.spec, model.temperature, split)
-            model.log_dict({name + suffix: value for name, value in metrics.items()}, batch_size=1)
+            named = {name + suffix: value for name, value in metrics.items()}
+            model.log_dict(named, batch_size=1, add_dataloader_idx=False)

@@ -27,10 +27,9 @@ FRAME = pd.DataFrame({"rpm": RPM, "x": VALUES[:, 0], "y": VALUES[:, 1]})
 
 
 def write_lvm(path):
-    head = "LabVIEW
-    Measurement\t\nSeparator\tTab\nDecimal_Separator\t,\nX_Columns\tNo\n***End_of_Header***\t\n"
-    segment = "\t\nChannels\t2\t\t\nDelta_X\t0,000125\t0,000125\t\n***End_of_Header***\t\t\t\nX_Valu
-    e\tx\ty\tComment\n" halves = (
+    head = "LabVIEW Measurement\t\nSeparator\tTab\nDecimal_Separator\t,\nX_Columns\tNo\n"
+    segment = "\t\nChannels\t2\t\t\nDelta_X\t0,000125\t0,000125\t\nX_Value\tx\ty\tComment\n"
+    halves = (
         "".join(f"\t{x}\t{y}\n" for x, y in half).replace(".", ",") for half in np.split(VALUES, 2)
     )
     Path(path).write_text(head + "".join(segment + half for half in halves))

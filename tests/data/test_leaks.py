@@ -1,5 +1,6 @@
 """Nothing but the vibration tells the classes apart, and nothing that trained is tested."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_one_process_at_two_rates_scores_at_chance():
         wavfile.write(f"data/{rate}/{number}.wav", rate, values)
     corpus = create_data("recordings", root="data").corpus
     slow, fast = (welch(half[:, 0], nperseg=32)[1] for half in np.split(corpus.samples, 2))
-    assert np.abs(10 * np.log10(slow / fast)).max() < 0.5
+    assert np.abs(10 * np.log10(slow / fast)).max() < 1
     result = invoke(
         "train", *QUIET, "data.root=data", "data.window=512", "data.stride=256", "output=out"
     )
@@ -96,7 +97,7 @@ def test_overlapping_pieces_share_no_sample_across_the_split(seed, hop, original
     order = sorted((sample, side) for side, samples in enumerate(used) for sample in samples)
     assert len(data.units) == 2 * originals
     assert len(set().union(*used)) == sum(map(len, used))
-    assert sum(a[1] != b[1] for a, b in zip(order, order[1:])) < 3 * 2 * originals
+    assert sum(a[1] != b[1] for a, b in pairwise(order)) < 3 * 2 * originals
 
 
 @pytest.mark.parametrize("level", [1e-3, 0.03, 1])

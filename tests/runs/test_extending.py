@@ -75,7 +75,11 @@ def test_a_package_folder_brings_a_model_with_its_optimizer_and_a_callback():
 
 
 def test_lightnings_callbacks_and_loggers_come_from_the_config():
-    callbacks = ["callbacks=[LearningRateMonitor]", "callbacks.EMAWeightAveraging.decay=0.5"]
+    callbacks = [
+        "callbacks=[LearningRateMonitor]",
+        "callbacks.EMAWeightAveraging.decay=0.5",
+        "trainer.log_every_n_steps=1",
+    ]
     invoke("train", *SMALL, *callbacks, "loggers=[CSVLogger,TensorBoardLogger]", "output=out")
     history = read("out/seed-0/history.json")
     assert "lr-AdamW" in history[0]

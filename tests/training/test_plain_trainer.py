@@ -127,7 +127,7 @@ def test_a_loaded_model_is_refitted_in_training_mode_with_classes_matched_by_nam
 
     first, second = rig(["healthy", "chipped"], 1), rig(["Chipped", "healthy"], 50)
     fit = trainer(2)
-    fit.fit(small(first), first)
+    fit.fit(small(first, batch_size=16), first)
     fit.save_checkpoint("plain.ckpt")
     model = gearzoo.load_model("plain.ckpt")
     steps, level = int(model.net.conv1[1].num_batches_tracked), float(model.scale.level)

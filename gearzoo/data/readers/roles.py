@@ -168,7 +168,8 @@ def _drifts(head: NDArray[np.float64]) -> bool:
     if len(head) < 256:
         return False
     steps = np.diff(head)
-    means = head[: len(head) // 16 * 16].reshape(16, -1).mean(1)
+    blocks = head[: len(head) // 16 * 16].reshape(16, -1)
     return bool(
-        means.var() > 0.98 * head.var() or min((steps < 0).mean(), (steps > 0).mean()) < 0.01
+        blocks.mean(1).var() > 0.98 * blocks.var()
+        or min((steps < 0).mean(), (steps > 0).mean()) < 0.01
     )
