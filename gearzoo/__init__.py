@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from gearzoo.analysis.report import report as report
     from gearzoo.config.recipe import Recipe as Recipe
     from gearzoo.core.errors import UserError as UserError
+    from gearzoo.core.orders import bearing_orders as bearing_orders
+    from gearzoo.core.orders import gear_orders as gear_orders
     from gearzoo.core.registry import list_models as list_models
     from gearzoo.core.registry import register_callback as register_callback
     from gearzoo.core.registry import register_data as register_data
@@ -40,12 +42,14 @@ _HOMES = {
     "RepeatStatistics": "training.repeat_statistics",
     "UserError": "core.errors",
     "VibrationData": "data.module",
+    "bearing_orders": "core.orders",
     "benchmark": "experiments.benchmark",
     "compare": "analysis.compare",
     "create_data": "data.factory",
     "create_model": "models.factory",
     "evaluate": "inference.evaluate",
     "export": "inference.export",
+    "gear_orders": "core.orders",
     "inspect": "inference.inspection",
     "list_models": "core.registry",
     "load_model": "models.checkpoint",

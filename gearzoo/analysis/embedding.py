@@ -10,21 +10,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from gearzoo.core.batch import Batch
 from gearzoo.models.classifier import Classifier
 
 _MOST_LAYERS, _MOST_FEATURES, _COMPONENTS = 9, 2**15, 30
 
 
-def layer_embeddings(model: Classifier, windows: Tensor) -> dict[str, NDArray[Any]]:
+def layer_embeddings(model: Classifier, sample: Batch) -> dict[str, NDArray[Any]]:
     """t-SNE of the input and of each top-level layer's output."""
-    outputs = layer_outputs(model, windows)
+    outputs = layer_outputs(model, sample)
     names = list(outputs)
     chosen = np.unique(np.linspace(0, len(names) - 1, _MOST_LAYERS).round().astype(int))
     return {names[index]: _tsne(outputs[names[index]]) for index in chosen}
 
 
 @torch.no_grad()
-def layer_outputs(model: Classifier, windows: Tensor) -> dict[str, Tensor]:
+def layer_outputs(model: Classifier, sample: Batch) -> dict[str, Tensor]:
     outputs: dict[str, list[Tensor]] = {}
 
     def keep(name: str, _: nn.Module, __: Any, output: Any) -> None:
@@ -38,9 +39,13 @@ def layer_outputs(model: Classifier, windows: Tensor) -> dict[str, Tensor]:
     with ExitStack() as hooks:
         for name, layer in _layers(model):
             hooks.enter_context(layer.register_forward_hook(partial(keep, name)))
-        for batch in windows.split(32):
-            model(batch)
-    whole = {name: parts for name, parts in outputs.items() if sum(map(len, parts)) == len(windows)}
+        for inputs in zip(*(tensor.split(32) for tensor in (sample.windows, *sample.kinematics))):
+            model(*inputs)
+    whole = {
+        name: parts
+        for name, parts in outputs.items()
+        if sum(map(len, parts)) == len(sample.windows)
+    }
     return {name: torch.cat(parts) for name, parts in whole.items()}
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from gearzoo.core.charts import Chart
+from gearzoo.core.spec import DataSpec
 from gearzoo.core.statistics import Statistic, statistic
 from gearzoo.runs.folder import Epoch
 
@@ -47,6 +48,29 @@ def waveforms(examples: Mapping[str, Array], sample_rate: float | None) -> Figur
         axis.plot(time, signal - signal.mean(), linewidth=0.5, color=_colour(index))
         axis.set_title(_wrap(name, 48), fontsize=8)
     figure.supxlabel("time, ms" if sample_rate else "sample", fontsize=9)
+    return figure
+
+
+def mean_spectra(by_class: Mapping[str, Array], spec: DataSpec) -> Figure:
+    """From each class's windows, `(windows, channels, samples)`, a panel for each channel."""
+    from scipy.signal import welch
+
+    rate = spec.window / spec.turns if spec.turns else spec.sample_rate
+    figure, axes = _grid(
+        min(spec.channels, 4), 2, (5.4 if spec.channels > 1 else 10.8, 2.8), 0.7, sharey=True
+    )
+    for index, windows in enumerate(by_class.values()):
+        frequencies, power = welch(
+            windows[:, : len(axes)], rate or 1, nperseg=min(spec.window, 1024)
+        )
+        for axis, levels in zip(axes, 10 * np.log10(power.mean(0) + 1e-30)):
+            axis.plot(frequencies[1:], levels[1:], linewidth=0.8, color=_colour(index))
+    for axis, title in zip(axes, spec.column_names or [f"channel {c}" for c in spec.columns]):
+        unit = "order" if spec.turns else "Hz" if rate else "cycles a sample"
+        axis.set(title=title, xlabel=unit, ylabel="power, dB")
+    figure.legend(
+        axes[0].lines, [_wrap(name, 48) for name in by_class], loc="outside lower center", ncols=3
+    )
     return figure
 
 

@@ -18,6 +18,7 @@ from gearzoo.analysis.runs import Finished, find_runs
 from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrides, section
 from gearzoo.config.run import WandbSettings
 from gearzoo.config.schema import build
+from gearzoo.core.batch import Batch
 from gearzoo.core.errors import UserError
 from gearzoo.core.files import begins_with, check_replaceable, digest, write_text
 from gearzoo.core.metrics import is_fraction
@@ -176,27 +177,32 @@ def _add_signal_figures(
     data = create_data(**config["data"] | offline | location)
     if data.describe()["fingerprint"] != described["fingerprint"]:
         raise UserError("the data has changed since the run. Give the original with data.root.")
-    windows, labels = _sample(data)
+    windows, labels = _sample(data).pair
     if ("waveforms", described["name"]) in wanted:
         examples = {
             data.spec.classes[y]: windows[labels == y][0, 0].numpy() for y in labels.unique()
         }
-        figure = plots.waveforms(examples, data.spec.sample_rate)
+        figure = plots.waveforms(examples, None if data.turns else data.spec.sample_rate)
         section.add("waveforms", "Waveforms by class: a test window's first channel.", figure)
+        by_class = {data.spec.classes[y]: windows[labels == y].numpy() for y in labels.unique()}
+        caption = "Mean spectra by class, of the test windows."
+        section.add("spectra", caption, plots.mean_spectra(by_class, data.spec))
         shown.add(("waveforms", described["name"]))
     if len(labels) > 4:
-        layers = layer_embeddings(load_model(run.folder.model), windows)
+        model = load_model(run.folder.model)
+        data.serve(model.spec, model.required_orders)
+        layers = layer_embeddings(model, _sample(data))
         caption = f"t-SNE of {len(labels)} test windows, layer by layer, in the best seed's model."
         section.add("tsne", caption, plots.embeddings(layers, labels.numpy(), data.spec.classes))
         shown |= wanted
 
 
-def _sample(data: VibrationData) -> tuple[torch.Tensor, torch.Tensor]:
+def _sample(data: VibrationData) -> Batch:
     windows = data.windows["test"].shuffled()
     labels, share = data.labels(windows), max(1, _EMBEDDED_WINDOWS // data.spec.num_classes)
     chosen = np.concatenate([np.flatnonzero(labels == y)[:share] for y in np.unique(labels)])
-    batches, classes = zip(*data.loader(windows[chosen]))
-    return torch.cat(batches), torch.cat(classes)
+    columns = zip(*(batch.tensors for batch in data.loader(windows[chosen])))
+    return Batch.of([torch.cat(column) for column in columns])
 
 
 def _images(sections: list[Section], signals: bool) -> dict[str, object]:
@@ -209,5 +215,5 @@ def _images(sections: list[Section], signals: bool) -> dict[str, object]:
         )
         for number, section in enumerate(sections, 1)
         for picture in section.pictures
-        if signals or picture.key != "waveforms"
+        if signals or picture.key not in ("waveforms", "spectra")
     }

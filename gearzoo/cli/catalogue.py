@@ -8,6 +8,7 @@ from gearzoo.config.schema import REQUIRED, options_of, plain
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, MODELS, describe, origin
 from gearzoo.core.spec import DataSpec
+from gearzoo.core.tables import Row
 
 #: Parameter counts are for the ECA-CN paper's input.
 _REFERENCE = DataSpec(channels=1, window=2048, classes=tuple("abcdef"), sample_rate=200_000 / 3)
@@ -21,13 +22,14 @@ class Entry(TypedDict):
     file: NotRequired[str]
     source: NotRequired[str]
     parameters: NotRequired[int | None]
+    sets: NotRequired[list[Row]]
 
 
 def entries(kind: str, names: list[str]) -> list[Entry]:
     if kind == "models":
         return [_model(name) for name in names or MODELS.names()]
     if kind == "data":
-        return [_entry(name, DATA.get(name), "data") for name in names or DATA.names()]
+        return [_dataset(name) for name in names or DATA.names()]
     if registry := {"callbacks": CALLBACKS, "loggers": LOGGERS}.get(kind):
         return [_entry(n, registry.get(n), f"{kind}.{n}") for n in names or registry.names()]
     return [_shipped(kind.removesuffix("s"), name) for name in names or configs.shipped(kind[:-1])]
@@ -48,6 +50,15 @@ def _entry(name: str, cls: type, section: str) -> Entry:
         for key, option in options_of(cls).items()
     }
     return {"name": name, "description": describe(cls), "options": options}
+
+
+def _dataset(name: str) -> Entry:
+    entry = _entry(name, cls := DATA.get(name), "data")
+    try:
+        sets: list[Row] = getattr(cls, "catalogue", list)()
+    except UserError as error:  # Its extra is not installed.
+        return {**entry, "description": f"{entry['description']} {error}"}
+    return {**entry, "sets": sets} if sets else entry
 
 
 def _model(name: str) -> Entry:

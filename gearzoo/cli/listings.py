@@ -64,8 +64,11 @@ def show_predictions(rows: Sequence["Diagnosis"], *, as_csv: bool) -> None:
 
 
 def show_entries(entries: Sequence["Entry"]) -> None:
-    hidden = ("options", "file")
+    hidden = ("options", "file", "sets")
     show_table([{k: v for k, v in entry.items() if k not in hidden} for entry in entries])
+    for entry in entries:
+        if "sets" in entry:
+            show_table(entry["sets"], f"The sets of data={entry['name']}. Each has its own licence")
 
 
 def show_options(entries: Sequence["Entry"]) -> None:

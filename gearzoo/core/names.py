@@ -13,7 +13,7 @@ def name_key(name: str) -> str:
     text = unicodedata.normalize("NFKC", name).casefold()
     text = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
     # A hyphen before a digit may be a sign.
-    text = " ".join(re.sub(r"_|(?<=\w)-(?=[^\W\d])", " ", text).split())
+    text = " ".join(re.sub(r"[_\x00-\x1f]|(?<=\w)-(?=[^\W\d])", " ", text).split())
     return re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", text)
 
 

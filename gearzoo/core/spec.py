@@ -47,6 +47,10 @@ class DataSpec:
     band: float | None = None
     #: The class without a fault, if there is one.
     healthy: str | None = None
+    #: The names of the fault orders that come with each window.
+    orders: tuple[str, ...] = ()
+    #: With order tracking, how many turns of the shaft a window is.
+    turns: float | None = None
 
     def __post_init__(self) -> None:
         # Checkpoints load under `weights_only`, which takes plain values and no NumPy scalars.
@@ -58,6 +62,7 @@ class DataSpec:
             "columns": tuple(map(int, self.columns or range(self.channels))),
             "column_names": tuple(map(str, self.column_names)),
             "faults": {str(name): tuple(map(str, parts)) for name, parts in self.faults.items()},
+            "orders": tuple(map(str, self.orders)),
             "layout": tuple(map(bool, self.layout)),
         }
         for name, value in plain.items():

@@ -108,7 +108,12 @@ def load_corpus(recordings: Sequence[Recording], selection: Selection) -> Corpus
     return Corpus(mapped(entry, facts), sources, facts, found, pairs)
 
 
-def check_length(source: str, length: int, window: int) -> None:
+def check_length(source: str, length: int, window: int, turns: float | None = None) -> None:
+    if length < window and turns:
+        raise UserError(
+            f"{source} has {length * turns / window:.3g} turns, and the window has {turns:g}. "
+            "Record for longer, leave it out, or train with a lower data.turns."
+        )
     if length < window:
         raise UserError(
             f"{source} has {length} samples, which is shorter than the window of {window}. "

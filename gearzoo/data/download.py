@@ -14,7 +14,7 @@ from gearzoo.core.files import atomic, writing
 _RETRY_SECONDS = (0.5, 2.0)
 
 
-def dataset_root(root: str | None, name: str) -> Path:
+def dataset_root(root: str | Path | None, name: str) -> Path:
     """`data.root`, or the per-user folder that downloads go to without one."""
     return Path(root).expanduser() if root else platformdirs.user_data_path("gearzoo") / name
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from gearzoo.core.batch import Batch
 from gearzoo.core.spec import DataSpec
 from gearzoo.data.augment import Augmentation
-
-Batch = tuple[Tensor, Tensor]
+from gearzoo.data.kinematics import Kinematics
 
 
 def evaluation_batch(spec: DataSpec) -> int:
@@ -31,6 +31,7 @@ class WindowLoader:
     #: Each of `world_size` processes takes its own part of every batch, with no padding.
     rank: int = 0
     world_size: int = 1
+    kinematics: Kinematics | None = None
 
     def __len__(self) -> int:
         # Batches of nearly equal size: a last batch of one window would break batch norm.
@@ -46,10 +47,14 @@ class WindowLoader:
             (total - self.window + 1, self.window * channels), (channels, 1)
         )
         mine = slice(self.rank, None, self.world_size)
-        pieces = (t.to(rows.device).tensor_split(len(self)) for t in (starts, labels))
-        for batch_starts, batch_labels in zip(*pieces):
+        extras = (
+            map(torch.from_numpy, self.kinematics.at(starts.numpy())) if self.kinematics else ()
+        )
+        pieces = (t.to(rows.device).tensor_split(len(self)) for t in (starts, labels, *extras))
+        for batch_starts, batch_labels, *extra in zip(*pieces):
             windows = rows.index_select(0, batch_starts[mine]).view(-1, self.window, channels)
-            yield windows.transpose(1, 2).contiguous(), batch_labels[mine]
+            kinematics = tuple(tensor[mine] for tensor in extra)
+            yield Batch(windows.transpose(1, 2).contiguous(), batch_labels[mine], kinematics)
 
 
 @dataclass(kw_only=True)
@@ -67,8 +72,9 @@ class TrainingLoader(WindowLoader):
     def __iter__(self) -> Iterator[Batch]:
         order = self._draw()[: len(self) * self.batch_size * self.world_size]
         shift = (torch.rand(len(order), dtype=torch.float64) * (self.slack[order] + 1)).long()
-        for windows, labels in self._batches(self.starts[order] + shift, self.labels[order]):
-            yield self.augmentation(windows), labels
+        for batch in self._batches(self.starts[order] + shift, self.labels[order]):
+            batch.windows = self.augmentation(batch.windows)
+            yield batch
 
     def _draw(self) -> Tensor:
         order = torch.randperm(len(self.starts))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.names import usual_spellings
+from gearzoo.data.readers.cells import ungrouped
 from gearzoo.data.readers.rates import names_rate, rate_of
 from gearzoo.data.recording import Recording, Split
 
@@ -20,6 +21,7 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_ORDER_TITLE = re.compile(r"orders? ?\. ?(.+)", re.IGNORECASE)
 _HEADER_LINES = 50
 Row = dict[str, str]
 
@@ -57,6 +59,7 @@ def is_manifest(path: Path) -> bool:
 def read_manifest(path: Path) -> Listing:
     titles, rows = _read_rows(path)
     rate_column, split_column = _rate_column(path, titles), _split_column(titles, rows)
+    order_columns = {n: m[1] for n, title in titles.items() if (m := _ORDER_TITLE.fullmatch(title))}
     recordings, faults = [], dict[str, tuple[str, ...]]()
     for where, row in rows.items():
         file, label = _file(where, path.parent, row), _required(where, row, "label")
@@ -65,11 +68,26 @@ def read_manifest(path: Path) -> Listing:
             raise UserError(f"{where}: {unknown('split', split, ['train', 'val', 'test'])}")
         hertz = _rate(where, titles[rate_column], rate) if rate else None
         conditions = {
-            name: cell for name, cell in row.items() if name not in ("faults", "variable")
+            name: cell
+            for name, cell in row.items()
+            if name not in ("faults", "variable", *order_columns)
         }
         side, group = split_named(split or ""), row.get("group")
+        orders = {
+            order: _order(where, row[name]) for name, order in order_columns.items() if name in row
+        }
         recordings.append(
-            Recording(file, label, conditions, hertz, side, group, row.get("variable"))
+            Recording(
+                file,
+                label,
+                conditions,
+                hertz,
+                side,
+                group,
+                row.get("variable"),
+                _number(row.get("rpm") or row.get("speed_rpm", "")),
+                orders,
+            )
         )
     recordings = with_usual_labels(recordings)
     spelled = usual_spellings(part for row in rows.values() for part in _faults(row))
@@ -99,6 +117,8 @@ def _read_rows(path: Path) -> tuple[dict[str, str], dict[str, Row]]:
                 f"{where} has more cells than the header. Quote a cell with '{delimiter}'."
             )
         rows[where] = row
+    if not rows:
+        raise UserError(f"{path} lists no recordings. Add a row for each below its header.")
     return dict(zip(header, titles)), rows
 
 
@@ -168,6 +188,22 @@ def _rate(where: str, title: str, text: str) -> float:
     if hertz := rate_of(name, text) or (text.isdecimal() and rate_of(name, f"{text} Hz")):
         return hertz
     raise UserError(f"{where}: '{text}' is no clear sample rate. Write it in Hz, like 12800.")
+
+
+def _number(text: str) -> float | None:
+    """A positive number, which may be written `1,797`, `1797 rpm` or `29,95`."""
+    text = ungrouped(re.sub(r" ?rpm$", "", unicodedata.normalize("NFKC", text).lower()))
+    # No shaft is listed at 1.797 rpm with a comma.
+    text = text.replace(",", "" if re.fullmatch(r"[1-9]\d?,\d{3}", text) else ".")
+    return float(text) or None if re.fullmatch(r"\d+\.?\d*(e[-+]?\d)?|\.\d+", text) else None
+
+
+def _order(where: str, text: str) -> float:
+    if order := _number(text.replace(",", ".")):
+        return order
+    raise UserError(
+        f"{where}: '{text}' is no order. Write how often the fault strikes a turn, like 3.585."
+    )
 
 
 def _faults(row: Row) -> list[str]:

@@ -14,22 +14,33 @@ from lightning import LightningDataModule
 from pydantic import Field
 from torch import Tensor
 
-from gearzoo.config.schema import Added, Count, Index, NonNegative
+from gearzoo.config.schema import Added, Count, Index, NonNegative, Positive
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.files import digest
 from gearzoo.core.names import class_numbers, healthy_class, name_key
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec, DataSummary
+from gearzoo.core.tables import Row
 from gearzoo.data import seen
 from gearzoo.data.augment import Augmentation
 from gearzoo.data.channels import Channels
-from gearzoo.data.corpus import Corpus, check_length, load_corpus
+from gearzoo.data.corpus import Corpus
+from gearzoo.data.kinematics import Kinematics
 from gearzoo.data.loader import TrainingLoader, WindowLoader, evaluation_batch
 from gearzoo.data.protocols import Division, HeldOut, KFold, Protocol, Values
 from gearzoo.data.recording import SPLITS, Recording, Split, condition_text
 from gearzoo.data.selection import Selection
+from gearzoo.data.shafts import Motion, Orders, PulsesPerTurn, Rpm, Tachometer
+from gearzoo.data.source import Source
 from gearzoo.data.units import Unit, find_units
 from gearzoo.data.windows import Indices, Windows
+
+
+@dataclass(frozen=True)
+class _Served:
+    classes: tuple[str, ...] = ()
+    batch_size: int = 64
+    kinematics: Kinematics | None = None
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -57,6 +68,11 @@ class VibrationData(_Options):
     validate_on: Annotated[Values | None, Added] = None
     folds: Annotated[int, Field(ge=2, le=1000), Added] = 5
     healthy: Annotated[str | None, Added] = None
+    rpm: Rpm = None
+    orders: Orders = None
+    pulses_per_turn: PulsesPerTurn = None
+    tachometer: Tachometer = None
+    turns: Annotated[Positive | None, Added] = None
     split_seed: Index = 0
     stride: Count | None = None
     fresh_offsets: bool = True
@@ -69,9 +85,8 @@ class VibrationData(_Options):
     simulated: ClassVar[bool] = False
     #: The options that select recordings, which a benchmark lists beside its figures.
     selecting: ClassVar[tuple[str, ...]] = ()
-    # Not options: `serve` sets them for the model at hand.
-    _batch_size = 64
-    _served_classes = tuple[str, ...]()
+    # No option: `serve` sets it for the model at hand.
+    _served = _Served()
 
     # What a dataset may override.
 
@@ -87,8 +102,17 @@ class VibrationData(_Options):
         return Selection(self.channels)
 
     def protocols(self) -> dict[str, Protocol]:
-        conditions = {name: HeldOut(name) for name in self.conditions}
+        conditions = {name: HeldOut(name) for name in self.condition_values}
         return {"recording": Protocol(), "kfold": KFold(), **conditions}
+
+    def remarks(self) -> list[str]:
+        """What a run should say about this data."""
+        return []
+
+    @classmethod
+    def catalogue(cls) -> list[Row]:
+        """The sets that it offers, for `gearzoo list data`."""
+        return []
 
     # What follows from the table.
 
@@ -100,7 +124,7 @@ class VibrationData(_Options):
         return table
 
     @cached_property
-    def conditions(self) -> dict[str, list[str]]:
+    def condition_values(self) -> dict[str, list[str]]:
         """For each condition, every recording's value in its usual spelling, or an empty text."""
         conditions = {}
         for name in dict.fromkeys(name for row in self.table for name in row.conditions):
@@ -110,21 +134,23 @@ class VibrationData(_Options):
         return conditions
 
     @cached_property
+    def signal_source(self) -> Source:
+        motion = Motion(self.rpm, self.orders, self.pulses_per_turn, self.tachometer)
+        return Source(self.table, self.selection(), motion, self.window, self.turns)
+
+    @property
     def corpus(self) -> Corpus:
-        corpus = load_corpus(self.table, self.selection())
-        for source, length in zip(corpus.sources, corpus.lengths):
-            check_length(source, length, self.window)
-        return corpus
+        return self.signal_source.corpus
 
     @cached_property
-    def units(self) -> list[Unit]:
+    def inseparable(self) -> list[Unit]:
         return find_units(self.table, self.corpus)
 
     @property
-    def groups(self) -> Indices:
+    def group_numbers(self) -> Indices:
         """For each recording, a number that it shares with those that must stay beside it."""
         groups = np.zeros(len(self.table), np.int64)
-        for number, unit in enumerate(self.units):
+        for number, unit in enumerate(self.inseparable):
             groups[unit.recordings] = number
         return groups
 
@@ -132,6 +158,7 @@ class VibrationData(_Options):
     def spec(self) -> DataSpec:
         classes = tuple(dict.fromkeys(str(recording.label) for recording in self.table))
         facts = self.corpus.facts
+        orders = [*(self.orders or ()), *(name for row in self.table for name in row.orders)]
         return DataSpec(
             channels=len(facts.plan.columns),
             window=self.window,
@@ -144,6 +171,8 @@ class VibrationData(_Options):
             layout=facts.plan.layout,
             band=facts.band,
             healthy=healthy_class(classes, self.healthy),
+            orders=tuple({name_key(name): name for name in orders}.values()),
+            turns=self.turns,
         )
 
     @property
@@ -158,7 +187,7 @@ class VibrationData(_Options):
         if (self.holdout or self.validate_on) and not self.chosen_protocol.folds(self):
             raise UserError(
                 f"data.{'holdout' if self.holdout else 'validate_on'} needs data.protocol set to "
-                f"what it holds out, one of: {', '.join([*self.conditions, 'kfold'])}."
+                f"what it holds out, one of: {', '.join([*self.condition_values, 'kfold'])}."
             )
         if self.spec.num_classes < 2:
             raise UserError(f"'{self.spec.classes[0]}' is the only class. Training needs two.")
@@ -209,20 +238,34 @@ class VibrationData(_Options):
         reach = np.zeros(len(self.table), dtype=np.int64)
         for windows in (self.windows["train"], self.windows["val"]):
             np.maximum.at(reach, windows.recording, windows.start + windows.slack + self.window)
-        sighted = seen.joined(earlier, seen.remember(self.corpus, reach))
+        sighted = seen.joined(earlier, self.signal_source.remember(reach))
         return earlier | sighted | {"simulated": self.simulated}
 
     # Loaders.
 
-    def serve(self, classes: Sequence[str] = (), batch_size: int = 64) -> None:
-        """From now on, number the classes like this, and train in batches of this size."""
-        class_numbers(self.spec.classes, classes or self.spec.classes)
-        self._served_classes, self._batch_size = tuple(classes), batch_size
+    def serve(
+        self,
+        spec: DataSpec | None = None,
+        orders: Sequence[str] | None = None,
+        batch_size: int = 64,
+    ) -> Kinematics | None:
+        """Make the loaders suit a model with this input, which may require some orders."""
+        spec = spec or self.spec
+        class_numbers(self.spec.classes, spec.classes)
+        self._served = _Served(
+            spec.classes, batch_size, self.signal_source.kinematics(spec, orders)
+        )
+        return self._served.kinematics
 
     def loader(self, windows: Windows) -> WindowLoader:
         """These windows as they are, in order, on the CPU."""
         batch_size = evaluation_batch(self.spec)
-        return WindowLoader(self.corpus.tensor(), *self._indices(windows), batch_size)
+        return WindowLoader(
+            self.corpus.tensor(),
+            *self._indices(windows),
+            batch_size,
+            kinematics=self._served.kinematics,
+        )
 
     def fitting_loader(self) -> WindowLoader:
         """The training windows, unaugmented, in an order of which any beginning is a sample."""
@@ -233,9 +276,10 @@ class VibrationData(_Options):
         return TrainingLoader(
             self._resident_samples(),
             *self._indices(train),
-            self._batch_size,
+            self._served.batch_size,
             *self._place(),
             slack=torch.from_numpy(train.slack * self.fresh_offsets),
+            kinematics=self._served.kinematics,
             balance=self.balance,
             augmentation=Augmentation(self.noise, self.gain, self.flip),
         )
@@ -258,7 +302,7 @@ class VibrationData(_Options):
 
     def __getstate__(self) -> dict[str, object]:
         # Another process maps the cache itself, instead of receiving a copy of the signals.
-        heavy = ("corpus", "_gpu_samples")
+        heavy = ("signal_source", "_gpu_samples")
         return {name: value for name, value in vars(self).items() if name not in heavy}
 
     def _resident_samples(self) -> Tensor:
@@ -276,11 +320,13 @@ class VibrationData(_Options):
     def _evaluation_loader(self, windows: Windows) -> WindowLoader:
         samples = self._resident_samples()
         batch_size = evaluation_batch(self.spec) * (8 if samples.is_cuda else 1)
-        return WindowLoader(samples, *self._indices(windows), batch_size, *self._place())
+        return WindowLoader(
+            samples, *self._indices(windows), batch_size, *self._place(), self._served.kinematics
+        )
 
     def _indices(self, windows: Windows) -> tuple[int, Tensor, Tensor]:
         starts = self.corpus.offsets[windows.recording] + windows.start
-        labels = self.labels(windows, self._served_classes)
+        labels = self.labels(windows, self._served.classes)
         return self.window, torch.from_numpy(starts), torch.from_numpy(labels)
 
     def _place(self) -> tuple[int, int]:

@@ -14,7 +14,9 @@ def narrate(data: VibrationData) -> list[str]:
         f"Sample rate: {_rate(data.corpus)}",
         f"Split: {data.division.description}",
     ]
-    return [*lines, note] if (note := sharing_note(data.units, data.corpus)) else lines
+    if data.turns:
+        lines.append(f"Order tracking: {data.turns:g} turns a window")
+    return [*lines, *filter(None, [sharing_note(data.inseparable, data.corpus)]), *data.remarks()]
 
 
 def _sensors(corpus: Corpus) -> str:

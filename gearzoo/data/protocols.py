@@ -64,7 +64,7 @@ class HeldOut(Protocol):
 
     def values(self, data: "VibrationData") -> list[str]:
         """Each recording's value, as the data spells it."""
-        values = data.conditions[self.name]
+        values = data.condition_values[self.name]
         if "" in values:
             number = values.index("")
             source = data.table[number].title(number)
@@ -165,7 +165,7 @@ class KFold(HeldOut):
 
 
 def partition_of(data: "VibrationData") -> Partition:
-    return Partition(data.table, data.corpus, data.units, data.window, data.split_seed)
+    return Partition(data.table, data.corpus, data.inseparable, data.window, data.split_seed)
 
 
 def divided(data: "VibrationData", partition: Partition, description: str) -> Division:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from gearzoo.data.readers.cells import ungrouped
 from gearzoo.data.readers.table import Table
 
 Split = Literal["train", "val", "test"]
@@ -42,6 +43,10 @@ class Recording:
     group: str | None = None
     #: The variable or sheet to read, in a file that has several.
     variable: str | None = None
+    #: The reference shaft's speed, where the signal has no speed column or tachometer.
+    rpm: float | None = None
+    #: How often each named fault strikes in one turn of that shaft.
+    orders: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def path(self) -> Path | None:
@@ -69,12 +74,15 @@ def short_titles(table: Sequence[Recording]) -> list[str]:
     """The recordings' titles, without the folders that all of them lie in."""
     folders = {str(row.path.absolute().parent) for row in table if row.path}
     common = os.path.commonpath(folders) if folders else ""
+    if len({row.path for row in table}) == 1 and all(row.part for row in table):
+        return [str(row.part) for row in table]
     return [row.title(n).removeprefix(common + os.sep) for n, row in enumerate(table)]
 
 
 def condition_text(value: str | float) -> str:
     """One spelling for a condition's value, so that 40, 40.0 and "40", or High and high, match."""
     try:
-        return f"{float(str(value).replace(',', '.')):.15g}"
+        number = ungrouped(unicodedata.normalize("NFKC", str(value)).strip())
+        return f"{float(number.replace(',', '.')):.15g}"
     except ValueError:
         return unicodedata.normalize("NFC", " ".join(str(value).split())).casefold()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gearzoo.core.errors import UserError
 from gearzoo.data.readers.table import MAX_FILE_BYTES, Rate
@@ -26,6 +27,14 @@ def common_band(sources: Collection[float], rate: float) -> float | None:
     return rate / 2 if same_rate(min(sources), rate) else None
 
 
+def low_pass(stop: float, width: float) -> NDArray[np.float64]:
+    """Nothing above `stop`, a share of the band, passes. All below `stop × (1 - width)` does."""
+    from scipy.signal import firwin, kaiserord
+
+    taps, beta = kaiserord(_STOP_DB, width * stop)
+    return np.asarray(firwin(taps | 1, stop * (1 - width / 2), window=("kaiser", beta)))
+
+
 def resampled(signal: Signal, rate: float | None, band: float | None) -> Signal:
     """The signal at `rate`, cut to `band`. One that states no rate is taken to have it already."""
     if not rate:
@@ -34,11 +43,7 @@ def resampled(signal: Signal, rate: float | None, band: float | None) -> Signal:
     cut = band is not None and band < rate / 2
     if same_rate(rate, own) and not cut:
         return signal
-    from scipy.signal import firwin, kaiserord, oaconvolve, resample_poly
-
-    def low_pass(stop: float, width: float) -> np.ndarray:
-        taps, beta = kaiserord(_STOP_DB, width * stop)
-        return np.asarray(firwin(taps | 1, stop * (1 - width / 2), window=("kaiser", beta)))
+    from scipy.signal import oaconvolve, resample_poly
 
     ratio = Fraction(1) if same_rate(rate, own) else Fraction(rate / own).limit_denominator(1000)
     if (

@@ -10,12 +10,12 @@ from gearzoo.data.opening import Segments, open_recording
 from gearzoo.data.readers.table import Rate
 from gearzoo.data.readers.variables import NoSuchVariableError
 from gearzoo.data.recording import Recording
-from gearzoo.data.resampling import resampled
+from gearzoo.data.shafts import Motion
 from gearzoo.data.signal import Signal
 
 
 @dataclass(frozen=True)
-class FileSettings:
+class FileSettings(Motion):
     """The `data.*` keys of the commands that take files."""
 
     #: The rate of files that state none.
@@ -63,9 +63,3 @@ class Selection:
             spec = self.model
             return follow(signal, ChannelPlan(spec.columns, spec.column_names, spec.layout))
         return choose(signal, self.channels)
-
-    def for_model(self, recording: Recording) -> Signal:
-        """The model's channels of one recording, at its rate, without the cache."""
-        assert self.model
-        signal = self.pick(self.open(recording, keep=False))
-        return resampled(signal, self.model.sample_rate, self.model.band)

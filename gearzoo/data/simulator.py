@@ -1,4 +1,4 @@
-"""A seeded physical model of a two-stage gearbox: 32/80 and 48/64 teeth."""
+"""A seeded physical model of a two-stage gearbox."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 SAMPLE_RATE = 20_000.0
-_PINION_TEETH = 32
-_IDLER_ORDER = 32 / 80
-_SECOND_MESH_ORDER = 48 * _IDLER_ORDER
+#: The teeth of the pinion, of the idler shaft's two gears, and of the output gear.
+TEETH = (32, 80, 48, 64)
+PULSES_PER_TURN = 10
 _RING_SECONDS = 0.01
 
 
@@ -28,6 +28,19 @@ class Fault:
     harmonics: float = 0.45
 
 
+@dataclass(frozen=True)
+class Gearbox:
+    teeth: tuple[int, int, int, int] = TEETH
+    #: What its structure's resonances are multiplied by.
+    resonances: float = 1.0
+    #: The share by which the speed rises over a recording.
+    run_up: float = 0.0
+
+    @property
+    def mesh_orders(self) -> tuple[float, float]:
+        return self.teeth[0], self.teeth[2] * (self.teeth[0] / self.teeth[1])
+
+
 FAULTS = {
     "healthy": Fault(),
     "chipped tooth": Fault(modulation=0.15, impact=4.0, resonance=3400.0),
@@ -39,27 +52,36 @@ FAULTS = {
 
 
 def simulate(
-    fault: Fault, speed: float, load: float, samples: int, noise: float, rng: np.random.Generator
+    fault: Fault,
+    speed: float,
+    load: float,
+    samples: int,
+    noise: float,
+    rng: np.random.Generator,
+    gearbox: Gearbox,
 ) -> NDArray[np.float32]:
     """`(3, samples)`: the input-side and output-side accelerometers, and a tachometer."""
     time = np.arange(samples) / SAMPLE_RATE
     wander = 1 + 0.003 * np.sin(2 * np.pi * (0.7 * time + rng.random()))
+    wander *= 1 + gearbox.run_up * (time / time[-1] - 0.5)
     turns = rng.random() + np.cumsum(speed * wander) / SAMPLE_RATE
     cycle = fault.order * turns
 
     def mesh(order: float) -> NDArray[np.float64]:
         tones = np.zeros(samples)
         for harmonic in range(1, 6):
-            if harmonic * order * speed < 0.45 * SAMPLE_RATE:
+            if harmonic * order * speed * (1 + abs(gearbox.run_up) / 2) < 0.45 * SAMPLE_RATE:
                 phase = 2 * np.pi * (harmonic * order * turns + rng.random())
                 tones += fault.harmonics ** (harmonic - 1) * np.sin(phase)
         return tones * (0.6 + 0.4 * load)
 
-    first_stage = mesh(_PINION_TEETH) * (1 + fault.modulation * np.cos(2 * np.pi * cycle))
-    second_stage = mesh(_SECOND_MESH_ORDER)
+    first_stage = mesh(gearbox.mesh_orders[0]) * (1 + fault.modulation * np.cos(2 * np.pi * cycle))
+    second_stage = mesh(gearbox.mesh_orders[1])
     knocks = np.diff(np.floor(cycle), prepend=np.floor(cycle[0])) * rng.normal(1, 0.1, samples)
     ring_time = time[: int(_RING_SECONDS * SAMPLE_RATE)]
-    ring = np.exp(-600 * ring_time) * np.sin(2 * np.pi * fault.resonance * ring_time)
+    ring = np.exp(-600 * ring_time) * np.sin(
+        2 * np.pi * (fault.resonance * gearbox.resonances) * ring_time
+    )
     ringing = fault.impact * (0.5 + 0.5 * load) * np.convolve(knocks, ring)[:samples]
     shaft = 0.2 * np.sin(2 * np.pi * turns)
 
@@ -74,7 +96,7 @@ def simulate(
     # The level follows the speed, the load and the mounting, and says nothing about the fault.
     sensors *= (speed / 40) * (0.7 + 0.3 * load) * rng.uniform(0.8, 1.25, (2, 1))
     sensors += rng.normal(0, 0.05, (2, 1))
-    tachometer = 5.0 * (10 * turns % 1 < 0.5)
+    tachometer = 5.0 * (PULSES_PER_TURN * turns % 1 < 0.5)
     return np.vstack([sensors, tachometer]).astype(np.float32)
 
 
@@ -85,5 +107,7 @@ def two_stage_matrix(seed: int = 0) -> NDArray[np.float64]:
         *(Fault(impact=3.0 + grade, resonance=3000.0 + 900 * grade) for grade in range(5)),
     ]
     rng = np.random.default_rng(seed)
-    signals = [simulate(fault, 30, 1, 3600, 0.3, rng)[0] for fault in faults for _ in range(104)]
+    signals = [
+        simulate(fault, 30, 1, 3600, 0.3, rng, Gearbox())[0] for fault in faults for _ in range(104)
+    ]
     return np.stack(signals, axis=1).astype(np.float64)

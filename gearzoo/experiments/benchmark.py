@@ -10,7 +10,6 @@ from typing import Any, TypedDict
 from gearzoo.config import overrides as configs
 from gearzoo.config.identity import Identity
 from gearzoo.config.overrides import Overrides, Settings
-from gearzoo.config.resolution import resolve
 from gearzoo.config.run import RunConfig
 from gearzoo.config.schema import Written, literal, plain
 from gearzoo.core.errors import UserError
@@ -18,6 +17,7 @@ from gearzoo.core.files import write_text
 from gearzoo.core.tables import Row, to_csv, to_markdown
 from gearzoo.experiments import results
 from gearzoo.runs.claim import claim, output_folder
+from gearzoo.runs.defaults import resolve_run
 from gearzoo.runs.folds import open_folds
 from gearzoo.runs.run import Run
 from gearzoo.runs.scheduler import Scheduler
@@ -128,7 +128,7 @@ def _axis(value: Any) -> list[Any]:
 def _folds(settings: Settings) -> Iterator[RunConfig]:
     """Each entry of `holdout` is a fold. With none, a protocol stands for all of its folds."""
     holdouts = settings.get("data", {}).pop("holdout", None)
-    config = resolve(settings)
+    config = resolve_run(settings)
     for holdout in _axis((open_folds(config) or None) if holdouts is None else holdouts):
         several = list(map(str, holdout)) if isinstance(holdout, list) else None
         yield config.with_data(holdout=several or (None if holdout is None else str(holdout)))

@@ -12,7 +12,6 @@ from optuna.trial import FrozenTrial, TrialState
 from gearzoo.config import overrides as configs
 from gearzoo.config.identity import identity_of
 from gearzoo.config.overrides import Overrides, Settings
-from gearzoo.config.resolution import resolve
 from gearzoo.config.run import RunConfig
 from gearzoo.config.schema import options_of, plain
 from gearzoo.core.errors import StorageError, UserError
@@ -24,6 +23,7 @@ from gearzoo.experiments import ranking
 from gearzoo.experiments.journal import open_study
 from gearzoo.experiments.sweep_file import SweepFile, SweepKeys, suggest
 from gearzoo.runs.claim import claim, differences, output_folder, record_of
+from gearzoo.runs.defaults import resolve_run
 from gearzoo.runs.folder import Epoch, RunFolder
 from gearzoo.runs.observer import Observer
 from gearzoo.runs.progress import say
@@ -181,7 +181,7 @@ class _Search(Observer):
     def _config(self, point: Settings) -> RunConfig:
         place = {f"wandb.{key}": getattr(self.file.keys, key) for key in ("project", "entity")}
         layers = {k: v for k, v in place.items() if v}, self.file.settings, self.overrides, point
-        return resolve(configs.load(self.experiment, *layers))
+        return resolve_run(configs.load(self.experiment, *layers))
 
     def _check_objective(self) -> None:
         classes = [MODELS.get(config.model.name) for config in self.probes]

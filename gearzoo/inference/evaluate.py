@@ -15,12 +15,11 @@ from gearzoo.core.errors import UserError
 from gearzoo.core.files import begins_with, check_replaceable, write_json
 from gearzoo.core.names import class_numbers, healthy_class
 from gearzoo.data.augment import add_noise
-from gearzoo.data.corpus import Corpus, check_length, load_corpus
+from gearzoo.data.corpus import Corpus, load_corpus
 from gearzoo.data.factory import create_data
 from gearzoo.data.loader import WindowLoader, evaluation_batch
 from gearzoo.data.module import VibrationData
 from gearzoo.data.recording import short_titles
-from gearzoo.data.seen import unseen_spans
 from gearzoo.data.selection import Selection
 from gearzoo.data.windows import Span, cut
 from gearzoo.models.checkpoint import load_model
@@ -91,12 +90,11 @@ def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
     model = load_model(checkpoint)
     spec, (name, data, selection) = model.spec, _open(model, asked)
     classes = np.array(class_numbers((str(row.label) for row in data.table), spec.classes))
-    corpus = load_corpus(data.table, selection)
-    for source, length in zip(corpus.sources, corpus.lengths):
-        check_length(source, length, spec.window)
+    source = replace(data.signal_source, selection=selection, window=spec.window, turns=spec.turns)
+    corpus, kinematics = source.corpus, source.kinematics(spec, model.required_orders)
     spans = whole = [Span(number, 0, length) for number, length in enumerate(corpus.lengths)]
     if not options.include_seen:
-        spans = unseen_spans(corpus, model.provenance, _digests_as_trained(data, selection))
+        spans = source.unseen(model.provenance, _digests_as_trained(data, selection))
     windows = cut(spans, spec.window, spec.window)
     if not len(windows):
         raise UserError(
@@ -104,11 +102,16 @@ def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
         )
     starts = torch.from_numpy(corpus.offsets[windows.recording] + windows.start)
     labels = torch.from_numpy(classes[windows.recording])
-    loader = WindowLoader(corpus.tensor(), spec.window, starts, labels, evaluation_batch(spec))
+    loader = WindowLoader(
+        corpus.tensor(), spec.window, starts, labels, evaluation_batch(spec), kinematics=kinematics
+    )
     titles, results = short_titles(data.table), list[NoiseLevel]()
     for snr in (None, *options.snr):
         noise = torch.Generator().manual_seed(0)
-        batches = ((x if snr is None else add_noise(x, snr, noise), y) for x, y in loader)
+        batches = (
+            b if snr is None else replace(b, windows=add_noise(b.windows, snr, noise))
+            for b in loader
+        )
         scored = check_finite(score(model, batches), "test")
         found = predictions_of(
             scored, model.temperature, windows.recording, windows.start, np.arange(len(titles))
@@ -143,6 +146,8 @@ def _open(model: Classifier, asked: Settings) -> tuple[str, VibrationData, Selec
     spec = model.spec
     if str(asked.get("window", spec.window)) != str(spec.window):
         raise UserError(f"This model's window is {spec.window}. Leave data.window out.")
+    if "turns" in asked:
+        raise UserError("The model decides on order tracking. Leave data.turns out.")
     if split_keys := {"protocol", "holdout", "validate_on", "folds"} & set(asked):
         raise UserError(
             f"data.{min(split_keys)} does not apply: every unseen window is scored. Choose "
@@ -151,6 +156,8 @@ def _open(model: Classifier, asked: Settings) -> tuple[str, VibrationData, Selec
     # A checkpoint never starts a download, and its channels and variable are in its spec.
     stored = model.provenance.get("data", {}).items()
     trained = {k: v for k, v in stored if k not in ("download", "mirror", "channels", "variable")}
+    if asked.keys() & {"root", "dataset"}:  # Another machine has its own speed and geometry.
+        trained = {key: value for key, value in trained.items() if key not in ("rpm", "orders")}
     options = configs.override({"data": trained}, {"data": asked})["data"]
     if "name" not in options:
         raise UserError("This checkpoint does not name its data. Add data=NAME and data.root=DIR.")

@@ -23,8 +23,10 @@ class _Probabilities(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, windows: Tensor) -> Tensor:
-        return self.model.probabilities(windows)
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        probabilities = self.model.probabilities(*inputs)
+        familiar = (self.model.strangeness(*inputs) <= 1) & probabilities.isfinite().all(1)
+        return probabilities, ~familiar
 
 
 def export(model: Classifier | str | Path, out: str | Path) -> Path:
@@ -39,18 +41,25 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
     network, spec = _Probabilities(model).cpu().eval(), model.spec
     trial = torch.randn(5, spec.channels, spec.window, generator=torch.Generator().manual_seed(0))
     trial *= getattr(model.scale, "level", 1.0)
+    inputs = {"windows": trial}
+    if model.required_orders is not None:
+        rpm = torch.linspace(600, 3000, len(trial))
+        inputs |= {
+            "rpm": rpm,
+            "orders": torch.linspace(3.1, 5.4, len(spec.orders)).repeat(len(trial), 1),
+        }
     for name in ("torch.onnx", "onnxscript", "onnx_ir", "torch._export"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             network,
-            (trial[:2],),
-            input_names=["windows"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "batch"},),
+            tuple(tensor[:2] for tensor in inputs.values()),
+            input_names=list(inputs),
+            output_names=["probabilities", "unfamiliar"],
+            dynamic_shapes={"inputs": ({0: torch.export.Dim("batch")},) * len(inputs)},
             verbose=False,
         )
-        expected = network(trial)
+        expected = network(*inputs.values())[0]
     assert program
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths in them.
@@ -58,13 +67,16 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
         model=str(MODELS.name_of(type(model))),
         classes=json.dumps(spec.classes, ensure_ascii=False),
         sample_rate=json.dumps(spec.sample_rate),
+        orders=json.dumps(spec.orders if "orders" in inputs else [], ensure_ascii=False),
+        turns=json.dumps(spec.turns),
+        band=json.dumps(spec.band),
         window=str(spec.window),
         channels=json.dumps(spec.column_names or spec.columns, ensure_ascii=False),
     )
     with atomic(out) as partial:
         program.save(partial, external_data=False)
         session = runtime.InferenceSession(str(partial), providers=["CPUExecutionProvider"])
-        (found,) = session.run(None, {"windows": trial.numpy()})
+        found = session.run(None, {name: value.numpy() for name, value in inputs.items()})[0]
         if not (gap := float((torch.from_numpy(found) - expected).abs().max())) <= TOLERANCE:
             raise UserError(
                 f"In ONNX this model's probabilities differ by {gap:.2g}, so nothing was written. "

@@ -5,20 +5,14 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from gearzoo.config.overrides import Overrides, Plugins, parse_overrides, section
+from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrides, section
 from gearzoo.config.schema import build
 from gearzoo.core.errors import UserError
-from gearzoo.core.spec import DataSpec
-from gearzoo.data.corpus import check_length
 from gearzoo.data.listing import recordings_at
-from gearzoo.data.loader import evaluation_batch
-from gearzoo.data.opening import segments_of
-from gearzoo.data.recording import Recording
 from gearzoo.data.selection import FileSettings
+from gearzoo.data.streaming import batches_of
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 from gearzoo.tasks.calibration import calibrated
@@ -65,10 +59,9 @@ def predict(
         'worn'
     """
     tree = parse_overrides(overrides)
-    settings = build(FileSettings, section(tree, "data"), "data.")
     build(Plugins, {key: value for key, value in tree.items() if key != "data"})
     model = model if isinstance(model, Classifier) else load_model(model)
-    settings.selection(model.spec)
+    settings = settings_for(model, section(tree, "data"))
     paths = [files] if isinstance(files, str | Path) else list(files)
     if not paths:
         raise UserError("There is nothing to diagnose. Name at least one file.")
@@ -82,7 +75,9 @@ def predict(
         for recording in recordings:
             title = str(path) if recording.path == Path(path).expanduser() else recording.title(0)
             try:
-                scored = score(model, _batches(recording, model.spec, settings))
+                scored = score(
+                    model, batches_of(recording, settings, model.spec, model.required_orders)
+                )
             except UserError as error:
                 rows.append(_refused(title, error))
                 continue
@@ -90,19 +85,19 @@ def predict(
     return rows
 
 
+def settings_for(model: Classifier, given: Settings) -> FileSettings:
+    """A tachometer is read as it was in training. Speeds and orders are each file's own."""
+    trained = model.provenance.get("data", {})
+    inherited = {
+        key: trained[key] for key in ("pulses_per_turn",) if key in trained and "rpm" not in given
+    }
+    settings = build(FileSettings, inherited | given, "data.")
+    settings.selection(model.spec)  # Refuses another number of channels.
+    return settings
+
+
 def _refused(title: str, error: UserError) -> Diagnosis:
     return {"file": title, "label": None, "confidence": None, "error": str(error)}
-
-
-def _batches(recording: Recording, spec: DataSpec, settings: FileSettings) -> Iterator[Tensor]:
-    selection = settings.selection(spec)
-    for part in segments_of(recording, settings.variable, settings.segments):
-        signal = selection.for_model(part)
-        check_length(signal.source, len(signal), spec.window)
-        for block in signal.blocks(spec.window):
-            if len(block) >= spec.window:
-                windows = torch.from_numpy(block).unfold(0, spec.window, spec.window)
-                yield from (batch.contiguous() for batch in windows.split(evaluation_batch(spec)))
 
 
 def _diagnoses(

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from gearzoo.config.recipe import Recipe
 from gearzoo.config.schema import plain
+from gearzoo.core.batch import AnyBatch, Batch
 from gearzoo.core.charts import Chart, Diagnostics
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
@@ -24,7 +25,7 @@ from gearzoo.models.preparation import Preparation
 from gearzoo.models.step import TrainingStep
 from gearzoo.tasks.calibration import calibrated
 from gearzoo.tasks.epochs import EpochScores
-from gearzoo.tasks.scoring import Batch, Scored, score_batch
+from gearzoo.tasks.scoring import Scored, score_batch
 
 
 class Classifier(LightningModule):
@@ -47,6 +48,11 @@ class Classifier(LightningModule):
     recipe = Recipe()
     #: The paper that the architecture comes from.
     source = ""
+    #: The window that it does best with, for runs that set no `data.window`.
+    window_seconds: float | None = None
+    #: A model that sets this, to the orders that it cannot do without, gets `rpm` and `orders`
+    #: after the windows wherever it gets windows.
+    required_orders: tuple[str, ...] | None = None
 
     net: nn.Module
     #: The constructor's arguments, which rebuild the model from its checkpoint.
@@ -82,10 +88,15 @@ class Classifier(LightningModule):
         smoothing = self.recipe.label_smoothing
         return functional.cross_entropy(scores, labels, reduction="none", label_smoothing=smoothing)
 
-    def step(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def step(self, windows: Tensor, labels: Tensor, *kinematics: Tensor) -> tuple[Tensor, Tensor]:
         """The losses and scores of a batch, for a loss that needs more than the scores."""
-        scores = self(windows).float()
+        scores = self(windows, *kinematics).float()
         return self.loss(scores, labels), scores
+
+    def strangeness(self, windows: Tensor, *kinematics: Tensor) -> Tensor:
+        """Each window's distance from what the model knows. Above 1, it is unfamiliar."""
+        distances: Tensor = self.familiarity(windows)
+        return distances
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         return optimizers_for(self.recipe, self.parameters(), self.trainer)
@@ -101,9 +112,9 @@ class Classifier(LightningModule):
 
     # Using a model.
 
-    def probabilities(self, windows: Tensor) -> Tensor:
+    def probabilities(self, windows: Tensor, *kinematics: Tensor) -> Tensor:
         """Calibrated class probabilities, `(batch, classes)`."""
-        return calibrated(self(windows), self.temperature)
+        return calibrated(self(windows, *kinematics), self.temperature)
 
     def checked(self, windows: Tensor) -> Tensor:
         return check_shape(windows, self.spec)
@@ -122,11 +133,12 @@ class Classifier(LightningModule):
     def configure_callbacks(self) -> list[Callback]:
         return [Preparation()]
 
-    def training_step(self, batch: tuple[Tensor, Tensor], batch_idx: int = 0) -> Tensor:
-        self._step = self._step or TrainingStep(self, *batch)
-        loss, scores = self._step(*batch)
+    def training_step(self, batch: AnyBatch, batch_idx: int = 0) -> Tensor:
+        batch = Batch.of(batch)
+        self._step = self._step or TrainingStep(self, *batch.tensors)
+        loss, scores = self._step(*batch.tensors)
         self._epoch.add(
-            "train", Scored(scores.detach(), batch[1], loss.detach().expand(len(scores)))
+            "train", Scored(scores.detach(), batch.labels, loss.detach().expand(len(scores)))
         )
         return loss
 
@@ -134,13 +146,13 @@ class Classifier(LightningModule):
         if not (self._step and self._step.restore_gradients()) and loss.requires_grad:
             super().backward(loss, *arguments, **keywords)
 
-    def validation_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+    def validation_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         self._epoch.add("val", score_batch(self, batch, thorough=False), dataloader_idx)
 
-    def test_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+    def test_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         self._epoch.add("test", score_batch(self, batch), dataloader_idx)
 
-    def predict_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+    def predict_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
         return calibrated(score_batch(self, batch, thorough=False).scores, self.temperature)
 
     def on_train_epoch_end(self) -> None:

@@ -22,7 +22,12 @@ class Serving(Protocol):
 
     @property
     def spec(self) -> DataSpec: ...
-    def serve(self, classes: Sequence[str] = (), batch_size: int = 64) -> None: ...
+    def serve(
+        self,
+        spec: DataSpec | None = None,
+        orders: Sequence[str] | None = None,
+        batch_size: int = 64,
+    ) -> object: ...
     def fitting_loader(self) -> Batches: ...
     def provenance(self, earlier: Provenance) -> Provenance: ...
 
@@ -34,7 +39,7 @@ class Preparation(Callback):
         model, data = cast("Classifier", pl_module), _served_data(trainer)
         if data:
             _check_input(model.spec, data.spec)
-            data.serve(model.spec.classes, model.recipe.batch_size)
+            data.serve(model.spec, model.required_orders, model.recipe.batch_size)
         if stage != "fit":
             return
         if not model.training:  # As a loaded model is. Lightning keeps the mode that it finds.
@@ -71,6 +76,8 @@ def _check_input(model: DataSpec, data: DataSpec) -> None:
             f"The model takes {model.sample_rate:g} Hz, and the data has {data.sample_rate:g} Hz. "
             "Resample it with the dataset's sample_rate option."
         )
+    if model.turns != data.turns:
+        raise UserError(f"The model takes data.turns={model.turns}, and the data has {data.turns}.")
     ours, theirs = ([name_key(name) for name in spec.column_names] for spec in (model, data))
     if ours != theirs and set(ours) & set(theirs):
         raise UserError(

@@ -10,24 +10,22 @@ from torch import Tensor, nn
 if TYPE_CHECKING:
     from gearzoo.models.classifier import Classifier
 
-Step = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+Step = Callable[..., tuple[Tensor, Tensor]]
 
 
 class TrainingStep:
     """Gives a batch's mean loss and its scores, as fast as the recipe and the hardware allow."""
 
-    def __init__(self, model: "Classifier", windows: Tensor, labels: Tensor) -> None:
+    def __init__(self, model: "Classifier", *batch: Tensor) -> None:
         self._model, recipe = model, model.recipe
-        self._in_bfloat16 = recipe.mixed_precision and bfloat16_works(
-            model, model.step, windows, labels
-        )
-        graphs = recipe.cuda_graph and windows.is_cuda and _is_plain_loop(model)
-        self._graph = GraphedStep(model, self._eager, windows, labels) if graphs else None
+        self._in_bfloat16 = recipe.mixed_precision and bfloat16_works(model, model.step, *batch)
+        graphs = recipe.cuda_graph and batch[0].is_cuda and _is_plain_loop(model)
+        self._graph = GraphedStep(model, self._eager, *batch) if graphs else None
         self._replayed = False
 
-    def __call__(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        self._replayed = bool(self._graph and self._graph.fits(windows))
-        return (self._graph if self._graph and self._replayed else self._eager)(windows, labels)
+    def __call__(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        self._replayed = bool(self._graph and self._graph.fits(batch[0]))
+        return (self._graph if self._graph and self._replayed else self._eager)(*batch)
 
     def restore_gradients(self) -> bool:
         """After a replay, which has run the backward pass already. Returns whether it was one."""
@@ -35,9 +33,9 @@ class TrainingStep:
             self._graph.backward()
         return self._replayed
 
-    def _eager(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        with bfloat16(windows.device) if self._in_bfloat16 else nullcontext():
-            losses, scores = self._model.step(windows, labels)
+    def _eager(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        with bfloat16(batch[0].device) if self._in_bfloat16 else nullcontext():
+            losses, scores = self._model.step(*batch)
         return losses.mean(), scores
 
 
@@ -57,12 +55,13 @@ def bfloat16(device: torch.device) -> torch.autocast:
 
 
 @torch.no_grad()
-def bfloat16_works(model: nn.Module, step: Step, windows: Tensor, labels: Tensor) -> bool:
+def bfloat16_works(model: nn.Module, step: Step, *batch: Tensor) -> bool:
     """Whether the hardware has bfloat16, and gets this model's convolutions right in it.
 
     On processors with AMX, torch 2.11 silently gives wrong outputs for some shapes, such as 8
     channels into 96. So each convolution is compared with float32 before training starts.
     """
+    windows = batch[0]
     if windows.is_cuda:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     if not (windows.is_cpu and torch.cpu._is_avx512_bf16_supported()):
@@ -78,7 +77,7 @@ def bfloat16_works(model: nn.Module, step: Step, windows: Tensor, labels: Tensor
         for layer in model.modules():
             if isinstance(layer, nn.Conv1d | nn.Conv2d):
                 hooks.enter_context(layer.register_forward_hook(compare))
-        step(windows, labels)
+        step(*batch)
     return all(agreements)
 
 
@@ -98,29 +97,29 @@ class GraphedStep:
     These networks are so small that launching their kernels one by one takes most of the time.
     """
 
-    def __init__(self, model: nn.Module, step: Step, windows: Tensor, labels: Tensor) -> None:
-        self._windows, self._labels = windows.clone(), labels.clone()
+    def __init__(self, model: nn.Module, step: Step, *batch: Tensor) -> None:
+        self._batch = [tensor.clone() for tensor in batch]
         self._parameters = [p for p in model.parameters() if p.requires_grad]
         model.zero_grad()
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream), _rehearsal(model, windows.device):
+        with torch.cuda.stream(stream), _rehearsal(model, batch[0].device):
             for _ in range(2):  # Libraries choose kernels and allocate on their first calls.
-                step(self._windows, self._labels)[0].backward()
+                step(*self._batch)[0].backward()
                 model.zero_grad()
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, stream=stream):
-            loss, scores = step(self._windows, self._labels)
+            loss, scores = step(*self._batch)
             loss.backward()
         self._results = loss.detach(), scores.detach()
         self._gradients = [parameter.grad for parameter in self._parameters]
 
     def fits(self, windows: Tensor) -> bool:
-        return windows.shape == self._windows.shape
+        return windows.shape == self._batch[0].shape
 
-    def __call__(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        self._windows.copy_(windows)
-        self._labels.copy_(labels)
+    def __call__(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        for held, tensor in zip(self._batch, batch):
+            held.copy_(tensor)
         self._graph.replay()
         return self._results[0].clone(), self._results[1].clone()
 

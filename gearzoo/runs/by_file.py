@@ -24,7 +24,7 @@ class Listing:
 
     @classmethod
     def of(cls, data: VibrationData) -> "Listing":
-        return cls(short_titles(data.table), data.spec.classes, data.conditions)
+        return cls(short_titles(data.table), data.spec.classes, data.condition_values)
 
     def results(self, seeds: Mapping[int, SeedFolder], best: int) -> list[FileResult]:
         shown = seeds[best].predictions()

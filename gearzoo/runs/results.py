@@ -65,6 +65,7 @@ def score_checkpoint(folder: SeedFolder, data: VibrationData, device: str, *, te
     """Add the figures that the result lacks. One process scores, so each window counts once."""
     model, result = load_model(folder.best).to(device), folder.result()
     metrics: dict[str, float] = {}
+    data.serve(model.spec, model.required_orders)
     if "val/nll" not in result["metrics"]:
         scored = score(model, data.loader(data.windows["val"]))
         metrics |= split_metrics(scored, model.spec, model.temperature, "val")
@@ -72,12 +73,12 @@ def score_checkpoint(folder: SeedFolder, data: VibrationData, device: str, *, te
         windows = data.windows["test"]
         scored = check_finite(score(model, data.loader(windows)), "test")
         found = predictions_of(
-            scored, model.temperature, windows.recording, windows.start, data.groups
+            scored, model.temperature, windows.recording, windows.start, data.group_numbers
         )
         metrics |= split_metrics(scored, model.spec, model.temperature, "test")
         metrics |= found.file_metrics(data.spec.healthy_number)
         result["confusion"], result["accuracy_by"] = confusion_counts(scored), {}
-        for name, values in data.conditions.items():
+        for name, values in data.condition_values.items():
             kinds, numbers = np.unique(values, return_inverse=True)
             counts = np.bincount(numbers[windows.recording])
             right = np.bincount(numbers[windows.recording], found.right)

@@ -50,10 +50,11 @@ class Run:
         self.data, self.narration = data.describe(), narrate(data)
         self._listing = by_file.Listing.of(data)
         with torch.random.fork_rng([]):
-            self._names_components = hasattr(
-                build_model(self.config, data.spec), "component_probabilities"
-            )
+            model = build_model(self.config, data.spec)
+        self._names_components = hasattr(model, "component_probabilities")
         self.identity = identity_of(self.config, self.data["fingerprint"])
+        if kinematics := data.serve(model.spec, model.required_orders):
+            self.identity |= {"kinematics_fingerprint": kinematics.fingerprint}
         path = output_folder(self.config.output, self.parent / self.name, "run", self.identity)
         self.config, self.folder = replace(self.config, output=str(path)), RunFolder(path)
         build_callbacks(self.config, path)

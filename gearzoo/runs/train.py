@@ -5,11 +5,11 @@ from pathlib import Path
 
 from gearzoo.config import overrides as configs
 from gearzoo.config.overrides import Overrides
-from gearzoo.config.resolution import resolve
 from gearzoo.config.run import RunConfig
 from gearzoo.config.trainer import ranks, scoring_device
 from gearzoo.data.module import VibrationData
 from gearzoo.runs import workers
+from gearzoo.runs.defaults import resolve_run
 from gearzoo.runs.folds import Folds, open_folds
 from gearzoo.runs.job import Job, Poll
 from gearzoo.runs.ranks import on_ranks
@@ -41,7 +41,7 @@ def train(
         1.0
     """
     agent = take_agent_trial()
-    config = resolve(configs.load(experiment, overrides))
+    config = resolve_run(configs.load(experiment, overrides))
     name = f"{config.model.name}_{config.data.name}"
     if agent:
         return _train_for_agent(config, agent)

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torchmetrics.utilities.distributed import gather_all_tensors
 
+from gearzoo.core.batch import AnyBatch, Batch
+
 if TYPE_CHECKING:
     from gearzoo.models.classifier import Classifier
-
-#: Windows with their labels, or alone.
-Batch = Sequence[Tensor] | Tensor
 
 
 @dataclass(frozen=True)
@@ -50,18 +49,23 @@ class Scored:
 
 
 @torch.no_grad()
-def score_batch(model: "Classifier", batch: Batch, *, thorough: bool = True) -> Scored:
+def score_batch(model: "Classifier", given: AnyBatch, *, thorough: bool = True) -> Scored:
     """`thorough` adds the check for unfamiliar input, which an epoch's validation does without."""
-    windows, *rest = (t.to(model.device) for t in ([batch] if isinstance(batch, Tensor) else batch))
-    strangeness = model.familiarity(windows) if thorough else None
-    if rest:
-        losses, scores = model.step(windows, rest[0])
-        return Scored(scores.float(), rest[0], losses.float().expand(len(windows)), strangeness)
+    batch = Batch.of(given).to(model.device)
+    windows, kinematics = batch.windows, batch.kinematics
+    strangeness = model.strangeness(windows, *kinematics) if thorough else None
+    if batch.labels is not None:
+        losses, scores = model.step(*batch.tensors)
+        return Scored(
+            scores.float(), batch.labels, losses.float().expand(len(windows)), strangeness
+        )
     by_component = getattr(model, "component_probabilities", None)
     components = by_component(windows) if by_component else None
-    return Scored(model(windows).float(), strangeness=strangeness, components=components)
+    return Scored(
+        model(windows, *kinematics).float(), strangeness=strangeness, components=components
+    )
 
 
-def score(model: "Classifier", batches: Iterable[Batch]) -> Scored:
+def score(model: "Classifier", batches: Iterable[AnyBatch]) -> Scored:
     model.eval()
     return Scored.join([score_batch(model, batch) for batch in batches])

@@ -71,6 +71,7 @@ def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitt
     if not trainer.is_global_zero:
         return None
 
+    data.serve(model.spec, model.required_orders)
     model.to(trainer.strategy.root_device)
     validation = check_finite(score(model, data.loader(data.windows["val"])), "val")
     model.temperature.fill_(fit_temperature(validation.scores, validation.labelled()[0]))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import gearzoo
 from gearzoo import DataSpec, Recording, UserError
+from gearzoo.data.opening import read_signal
 from gearzoo.data.readers.rates import stated_rate
 from gearzoo.data.selection import Selection
 from tests.support import invoke, vibration
@@ -137,7 +138,7 @@ def test_a_model_finds_its_channels_by_name_in_any_order_and_case(titles):
     path = written(",".join(titles), *(columns[title] for title in titles))
     for names in (("input", "output"), ()):
         spec = DataSpec(2, 8, ("a", "b"), column_names=names, layout=(True, True))
-        found = Selection(model=spec).for_model(Recording(path, "")).samples()
+        found = Selection(model=spec).pick(read_signal(Path(path))).samples()
         expected = [X, Y] if names else [columns[t] for t in titles if t not in ("rpm", "time")]
         np.testing.assert_allclose(found.T, expected, rtol=1e-6)
 
@@ -145,7 +146,7 @@ def test_a_model_finds_its_channels_by_name_in_any_order_and_case(titles):
 def test_a_file_with_some_of_a_models_names_is_refused():
     selection = Selection(model=DataSpec(2, 8, ("a", "b"), column_names=("input", "output")))
     with pytest.raises(UserError, match=r"'input'.*data\.channels"):
-        selection.for_model(Recording(written("Output,other", X, Y), ""))
+        selection.pick(read_signal(Path(written("Output,other", X, Y))))
 
 
 @pytest.mark.parametrize(
@@ -195,7 +196,8 @@ def test_thousands_separators_are_no_decimals(delimiter, spell):
     np.testing.assert_array_equal(Selection().open(Recording("a.csv", "")).samples()[:, 0], values)
 
 
-def test_a_spectrum_and_an_ambiguous_comma_are_refused():
+def test_a_spectrum_units_in_cells_and_an_ambiguous_comma_are_refused():
+    assert "unit in the header" in inspected("x,y", X, [f"{y} g" for y in Y])["error"]
     assert "spectrum" in inspected("Frequency (Hz),x", np.arange(600), X)["error"]
     assert (
         "thousands"

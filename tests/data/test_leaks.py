@@ -12,7 +12,8 @@ from scipy.signal import lfilter, resample_poly, welch
 
 import gearzoo
 from gearzoo import Recording, UserError, create_data
-from gearzoo.data.selection import Selection
+from gearzoo.data.selection import FileSettings
+from gearzoo.data.streaming import batches_of
 from tests.support import class_folders, invoke, table_of, vibration
 
 QUIET = [
@@ -54,11 +55,9 @@ def test_one_process_at_two_rates_scores_at_chance():
 
 def test_a_faster_file_keeps_the_top_of_a_models_band():
     rows = [Recording(noise(9000, n), str(n), sample_rate=8000) for n in range(2)]
-    selection = Selection(model=table_of(rows).spec)
-    tone = np.sin(2 * np.pi * 3800 * np.arange(40_000) / 16_000)
-    assert selection.for_model(
-        Recording(tone, "", sample_rate=16_000)
-    ).samples().std() == pytest.approx(0.5**0.5, 0.01)
+    tone = Recording(np.sin(2 * np.pi * 3800 * np.arange(40_000) / 16_000), "", sample_rate=16_000)
+    (batch,) = batches_of(tone, FileSettings(), table_of(rows).spec, None)
+    assert batch.windows.std() == pytest.approx(0.5**0.5, 0.01)
 
 
 def test_copies_in_other_formats_stay_on_one_side_and_it_is_said():
@@ -95,7 +94,7 @@ def test_overlapping_pieces_share_no_sample_across_the_split(seed, hop, original
         for split, w in data.windows.items()
     ]
     order = sorted((sample, side) for side, samples in enumerate(used) for sample in samples)
-    assert len(data.units) == 2 * originals
+    assert len(data.inseparable) == 2 * originals
     assert len(set().union(*used)) == sum(map(len, used))
     assert sum(a[1] != b[1] for a, b in pairwise(order)) < 3 * 2 * originals
 

@@ -195,7 +195,7 @@ def test_a_manifests_rate_split_and_variable_are_no_conditions(title, rate):
     rows = [f"all.mat,{'ab'[n // 2]},{rate},{('Train', 'TEST')[n % 2]},X{n}" for n in range(4)]
     Path("list.csv").write_text("\n".join([f"file,label,{title},set,variable", *rows]))
     data = create_data("recordings", root="list.csv", window=256)
-    assert (data.spec.sample_rate, data.conditions) == (25_600, {})
+    assert (data.spec.sample_rate, data.condition_values) == (25_600, {})
     assert set(data.windows["test"].recording) == {1, 3}
 
 

@@ -154,8 +154,17 @@ def test_onnx_gives_the_same_probabilities_at_any_batch_size(name):
     invoke("export", "model.ckpt", "model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
     for batch in (windows, windows[:1]):
-        (found,) = session.run(None, {"windows": batch.numpy()})
-        expected = model.probabilities(batch).detach().numpy()
+        inputs = {
+            "windows": batch,
+            "rpm": torch.full((len(batch),), 1500.0),
+            "orders": torch.ones(len(batch), 0),
+        }
+        inputs = {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()}
+        found, unfamiliar = session.run(
+            None, {name: value.numpy() for name, value in inputs.items()}
+        )
+        assert unfamiliar.tolist() == (model.strangeness(*inputs.values()) > 1).tolist()
+        expected = model.probabilities(*inputs.values()).detach().numpy()
         np.testing.assert_allclose(found, expected, atol=1e-3)
         assert found.argmax(1).tolist() == expected.argmax(1).tolist()
     metadata = session.get_modelmeta().custom_metadata_map

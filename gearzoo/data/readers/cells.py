@@ -65,7 +65,7 @@ class Numbers:
 
     def _plain(self, cells: Any) -> Any:
         if pc.any(pc.match_substring_regex(cells, r"[ ']|[.,].*[.,]")).as_py():
-            cells = pa.array([_ungrouped(cell) for cell in cells.to_pylist()])
+            cells = pa.array([ungrouped(cell) for cell in cells.to_pylist()])
         return pc.replace_substring(cells, ",", "" if self._groups_thousands(cells, ",") else ".")
 
     def _groups_thousands(self, cells: Any, mark: str) -> bool:
@@ -86,7 +86,8 @@ class Numbers:
         return self._groups[mark]
 
 
-def _ungrouped(cell: str) -> str:
+def ungrouped(cell: str) -> str:
+    """A number without its thousands separators, where they cannot be a decimal mark."""
     found = re.fullmatch(r"([-+]?\d{1,3})([ '.,])(\d{3}(?:\2\d{3})*)((?!\2)[.,]\d+)?", cell)
     if not found or (found[2] in ".," and len(found[3]) == 3 and not found[4]):
         return cell

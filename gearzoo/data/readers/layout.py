@@ -18,6 +18,7 @@ SAMPLE_LINES = 400
 COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
 _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|#?n/?a|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
 _COMMA_DECIMAL = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.IGNORECASE)
+_MEASURE = re.compile(r"[-+(]?\d+([.,]\d+)?(e[-+]?\d+)? ?[^\d\s][^\s:]{0,6}", re.IGNORECASE)
 _SUMMARY = re.compile(
     r"(grand )?(total|summe?|mean|average|avg|median|min(imum)?|max(imum)?|rms|peak|count"
     r"|st(andar)?d\.? ?(dev(iation)?)?|mittelwert|gesamt)s?:?",
@@ -73,6 +74,13 @@ def find_layout(source: str, head: Sequence[str]) -> Layout:
             f"{source} has no table of numbers in its first {SAMPLE_LINES} lines. "
             "Export plain numbers like -1234.5, with no brackets or units, or leave the file out."
         )
+    for place in (place for place, kind in enumerate(kinds) if kind == Kind.TEXT):
+        measures = {row[place] for row in body if row[place:] and _MEASURE.fullmatch(row[place])}
+        if len(measures) > max(8, len(body) / 10):
+            raise UserError(
+                f"{source} has a column of numbers with text in them, such as '{min(measures)}'. "
+                "Export plain numbers, and put the unit in the header."
+            )
     first = _first_row(rows, kinds, body)
     above = [line.lstrip("#% ") for line in head[:first] if line.strip(SEPARATORS)]
     titles = [split_line(line, delimiter) for line in above]

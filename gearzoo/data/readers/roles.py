@@ -157,7 +157,8 @@ def _swings(head: NDArray[np.float64], offset: float) -> bool:
 def _pulses(head: NDArray[np.float64]) -> bool:
     high = head > (head.min() + head.max()) / 2
     gaps = np.diff(np.flatnonzero(high[1:] & ~high[:-1]))
-    if len(gaps) < 3 or gaps.mean() < 4 or gaps.std() > 0.3 * gaps.mean():
+    # From one gap to the next, so that a run-up counts as regular.
+    if len(gaps) < 3 or gaps.mean() < 4 or np.mean(abs(np.log(gaps[1:] / gaps[:-1])) < 0.3) < 0.9:
         return False
     top, bottom = np.median(head[high]), np.median(head[~high])
     return bool(np.mean(abs(head - np.where(high, top, bottom)) < 0.08 * (top - bottom)) > 0.85)

@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from gearzoo.core.errors import UserError
+from gearzoo.core.orders import bearing_orders, gear_orders, orders_of_class
 from gearzoo.core.registry import register_data
 from gearzoo.data.channels import Channels
 from gearzoo.data.download import dataset_root, fetch, missing_data
@@ -24,6 +25,7 @@ from gearzoo.data.module import VibrationData
 from gearzoo.data.protocols import Division, HeldOut, KFold, Protocol, partition_of
 from gearzoo.data.readers import zipped_member
 from gearzoo.data.recording import Recording, Split
+from gearzoo.data.shafts import PulsesPerTurn
 from gearzoo.data.windows import Span, cut
 
 SAMPLE_RATE = 200_000 / 3
@@ -54,6 +56,10 @@ FAULTS: dict[str, list[tuple[str, ...]]] = {
         ("idler ball", "output outer race", "input shaft imbalance"),
     ],
 }
+#: From the input gear to the output gear.
+_TEETH = {"helical": (16, 48, 24, 40), "spur": (32, 96, 48, 80)}
+#: ER-10K: its balls, their diameter and the pitch diameter.
+_BEARING = (8, 0.3125, 1.319)
 _FILE_NAME = re.compile(r"(helical|spur)[ _](\d)_(\d\d)hz_(high|low)_(\d)\.(txt|zip)")
 _PAPER_STRIDE, _PAPER_WINDOWS, _PAPER_TEST_WINDOWS = 500, 500, 1000
 
@@ -99,6 +105,7 @@ class PHM2009(VibrationData):
     loads: Annotated[tuple[Load, ...], _SOME] = ("low",)
     repeats: Annotated[tuple[Literal[1, 2], ...], _SOME] = (1, 2)
     channels: Channels | None = (0, 1)
+    pulses_per_turn: PulsesPerTurn = 10
 
     selecting = ("gear", "speeds", "loads", "repeats")
 
@@ -129,7 +136,18 @@ class PHM2009(VibrationData):
             name = f"{self.gear} {case}_{speed}hz_{load.title()}_{repeat}"
             side: Split | None = "train" if repeat == 1 else "test"
             side = side if isinstance(self.chosen_protocol, SecondRepeat) else None
-            yield name, Recording(name, label, {"speed": speed, "load": load}, SAMPLE_RATE, side)
+            yield (
+                name,
+                Recording(
+                    name,
+                    label,
+                    {"speed": speed, "load": load},
+                    SAMPLE_RATE,
+                    side,
+                    rpm=60 * speed,
+                    orders=fault_orders(self.gear),
+                ),
+            )
 
     def _download(self, name: str, root: Path) -> Path:
         def is_genuine(path: Path) -> bool:
@@ -142,6 +160,28 @@ class PHM2009(VibrationData):
         relative = f"{name.partition('_')[0]}/{name}.zip"
         fetch(f"{self.mirror.rstrip('/')}/{quote(relative)}", root / relative, is_genuine)
         return root / relative
+
+
+@cache
+def fault_orders(gear: str) -> dict[str, float]:
+    """How often each of a gearbox's faults strikes in a turn of its input shaft."""
+    teeth = _TEETH[gear]
+    train = gear_orders(teeth[:2], teeth[2:])
+    shafts = dict(zip(("input", "idler", "output"), (train[f"shaft {n}"] for n in (1, 2, 3))))
+    orders = {
+        f"{count}T": shafts[s] for count, s in zip(teeth, ("input", "idler", "idler", "output"))
+    }
+    for name, shaft in shafts.items():
+        bearing = bearing_orders(*_BEARING, shaft=shaft)
+        orders |= {f"{name} {kind}": bearing[kind] for kind in ("inner", "outer", "ball")}
+        orders |= {
+            f"{name} shaft": shaft,
+            f"{name} keyway": shaft,
+            f"{name} bearing": bearing["outer"],
+        }
+    parts = dict.fromkeys(part for case in FAULTS[gear] for part in case)
+    own = {part: orders[orders_of_class(part, (), list(orders))[0]] for part in parts}
+    return own | {name: order for name, order in train.items() if name.startswith("mesh")}
 
 
 def text_checksum(path: Path) -> str:

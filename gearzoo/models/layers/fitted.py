@@ -1,27 +1,34 @@
 """Layers that learn from the training split in one go, before gradient descent starts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-Batches = Iterable[tuple[Tensor, Tensor]]
+from gearzoo.core.batch import Batch
+
+#: Each unpacks as an input and its labels.
+Batches = Iterable[Batch | tuple[Tensor, Tensor]]
 
 
-class FittedLayer(nn.Module):
-    """Keeps what `fit` learns in buffers, which may change shape. It must also run unfitted."""
-
-    def fit(self, batches: Batches) -> None:
-        """Learn from `(this layer's input, labels)` batches of the training split."""
-        raise NotImplementedError
+class ResizingBuffers(nn.Module):
+    """Its buffers take the shapes that a checkpoint has."""
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         for name, buffer in self.named_buffers(recurse=False):
             if prefix + name in state:
                 setattr(self, name, buffer.new_empty(state[prefix + name].shape))
         super()._load_from_state_dict(state, prefix, *rest)
+
+
+class FittedLayer(ResizingBuffers):
+    """Keeps what `fit` learns in buffers, which may change shape. It must also run unfitted."""
+
+    def fit(self, batches: Batches) -> None:
+        """Learn from `(this layer's input, labels)` batches of the training split."""
+        raise NotImplementedError
 
 
 @torch.no_grad()
@@ -41,7 +48,7 @@ class _ReachedError(Exception):
     """Stops a forward pass at the layer whose input is wanted."""
 
 
-def inputs_of(layer: nn.Module, forward: Callable[[Tensor], Any], batches: Batches) -> Batches:
+def inputs_of(layer: nn.Module, forward: Callable[..., Any], batches: Batches) -> Batches:
     """What `layer` receives when `forward` runs on each batch, without running what follows it."""
     seen: list[Tensor] = []
 
@@ -49,14 +56,14 @@ def inputs_of(layer: nn.Module, forward: Callable[[Tensor], Any], batches: Batch
         seen.append(arguments[0])
         raise _ReachedError
 
-    for windows, labels in batches:
+    for batch in map(Batch.of, batches):
         with layer.register_forward_pre_hook(capture), suppress(_ReachedError):
-            forward(windows)
+            forward(batch.windows, *batch.kinematics)
         if seen:
-            yield seen.pop(), labels
+            yield seen.pop(), batch[1]
 
 
-def first(count: int, batches: Batches) -> Iterator[tuple[Tensor, Tensor]]:
+def first(count: int, batches: Batches) -> Batches:
     """The first batches, up to about `count` windows: a sample, as batches come shuffled."""
     for batch in batches:
         yield batch

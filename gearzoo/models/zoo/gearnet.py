@@ -97,7 +97,7 @@ class GearNet(Classifier):
     def forward(self, windows: Tensor) -> Tensor:
         return self._vote(self._opinions(self.scale(self.checked(windows))))
 
-    def step(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def step(self, windows: Tensor, labels: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
         if self.training:  # The discriminant is fitted already, and the CNNs need only a crop.
             opinions = self._listen(self.scale(self._crop(windows)))
         else:

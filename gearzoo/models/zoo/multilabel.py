@@ -55,7 +55,7 @@ class WaveletMultiLabelCNN(Classifier):
         # Up to a constant, the log likelihood of each class's own pattern of faults.
         return super().forward(windows) @ self.patterns.T
 
-    def step(self, windows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def step(self, windows: Tensor, labels: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
         logits = super().forward(windows).float()
         losses = functional.binary_cross_entropy_with_logits(
             logits, self.patterns[labels], reduction="none"
