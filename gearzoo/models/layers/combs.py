@@ -9,6 +9,8 @@ from torch import Tensor, nn
 _HUM_HERTZ = (100, 120)
 _HUM_CYCLES, _HUM_LEVEL = 1.2, 0.5
 _SLIPS, _CLEAREST_FORMS = 161, 4
+#: Healthy bearings in real motors and gearboxes show evidence up to about this.
+ORDINARY_EVIDENCE = 1.6
 #: What a comb at the edge of the search must be stronger by than one at its centre.
 _EDGE_COST = 0.3
 
@@ -35,7 +37,7 @@ def without_hum(prominences: Tensor, seconds: Tensor, per_cycle: float) -> Tenso
 class Combs:
     #: `(batch, orders)`: the line of each order's first harmonic, where its comb is clearest.
     lines: Tensor
-    #: `(batch, orders, 2)`: the comb's prominence in its best form, and on average over the forms.
+    #: `(batch, orders)`: the comb's mean prominence in the clearer half of the forms.
     evidence: Tensor
 
 
@@ -45,6 +47,7 @@ class CombSearch(nn.Module):
     slips: Tensor
     costs: Tensor
     harmonics: Tensor
+    weights: Tensor
 
     def __init__(self, harmonics: int, tolerance: float) -> None:
         super().__init__()
@@ -52,13 +55,19 @@ class CombSearch(nn.Module):
         self.register_buffer("slips", 1 + tolerance * steps, persistent=False)
         self.register_buffer("costs", _EDGE_COST * steps.square(), persistent=False)
         self.register_buffer("harmonics", torch.arange(1.0, harmonics + 1), persistent=False)
+        # Jitter smears the higher harmonics.
+        weights = self.harmonics.rsqrt()
+        self.register_buffer("weights", weights / weights.sum(), persistent=False)
 
     def forward(self, prominences: Tensor, lines: Tensor) -> Combs:
         """`prominences (batch, channels, forms, lines)`; `lines (batch, orders)` are nominal."""
         tried = lines.unsqueeze(-1) * self.slips
-        combs = read_lines(prominences, tried.unsqueeze(-1) * self.harmonics).mean(-1) - self.costs
+        combs = (
+            read_lines(prominences, tried.unsqueeze(-1) * self.harmonics) @ self.weights
+            - self.costs
+        )
         clearest = combs.flatten(1, 2).permute(0, 2, 3, 1).topk(_CLEAREST_FORMS).values.mean(-1)
         best = clearest.argmax(-1, keepdim=True)
         found = combs.gather(-1, best[:, None, None].expand(-1, *combs.shape[1:3], -1, -1))[..., 0]
-        evidence = torch.stack([found.amax(2), found.mean(2)], -1).amax(1)
+        evidence = found.transpose(2, 3).topk(found.shape[2] // 2).values.mean(-1).amax(1)
         return Combs(tried.gather(-1, best)[..., 0], evidence)

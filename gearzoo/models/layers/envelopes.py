@@ -6,8 +6,9 @@ from torch.nn import functional
 
 from gearzoo.models.layers.scaling import UnitLevel
 
+_QUARTERS = ((0, 0.25), (0.25, 0.5), (0.5, 0.75), (0.75, 1))
 #: The demodulated bands, as shares of the signal's band.
-BANDS = ((0, 1), (0, 0.5), (0.25, 0.75), (0.5, 1), (0, 0.25), (0.25, 0.5), (0, 0.125))
+BANDS = ((0, 1), (0, 0.5), (0.25, 0.75), (0.5, 1), *_QUARTERS, (0, 0.125))
 #: The lowest frequencies hold the shafts' own tones, and no knock.
 _LOWEST = 0.02
 _EQUALISER_BINS, _FLOOR_CYCLES = 8, 24

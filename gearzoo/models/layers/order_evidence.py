@@ -23,11 +23,11 @@ _WHITE_SCATTER = 2.0
 class Readings:
     """One row per window. What was not asked for is empty."""
 
-    #: `(orders, 2)`: see `Combs`.
+    #: At each order: see `Combs`.
     evidence: Tensor
     #: What tells faults of one order apart.
     traits: Tensor
-    #: The mean prominence of the strongest comb at any order but a shaft's harmonic.
+    #: The median prominence of the strongest comb at any order but a shaft's harmonic.
     rival: Tensor
     #: Above 1, the spectrum is as flat as white noise's.
     whiteness: Tensor
@@ -91,7 +91,8 @@ class OrderEvidence(nn.Module):
             found = self._traits(standing, envelopes, power, combs.lines) + [bands] * self.shape
         if rivals:
             lines = (shaft * self.rivals).unsqueeze(-1) * self.search.harmonics
-            rival = read_lines(standing.mean(2), lines).median(-1).values.flatten(1).amax(1)
+            clearer = read_lines(standing.mean(2), lines).topk(lines.shape[-1] // 2 + 1).values
+            rival = clearer[..., -1].flatten(1).amax(1)
         return Readings(
             combs.evidence[:, :-1],
             torch.cat(found, -1).flatten(1),

@@ -6,13 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gearzoo.models.layers.combs import ORDINARY_EVIDENCE
 from gearzoo.models.layers.discriminant import Discriminant
 from gearzoo.models.layers.fitted import ResizingBuffers
 from gearzoo.models.layers.scaling import Standardize
 
 #: Where no order shows, the classes that have none are likelier than a fault too faint to show.
 _ORDERLESS_SHARE = 0.6
-_RIDGE, _SHRINKAGE, _LEAST_CHANCE = 0.003, 0.3, 1e-4
+_RIDGE, _SHRINKAGE, _LEAST_CHANCE = 0.0015, 0.3, 1e-4
+#: Where training leaves a wide gap for the threshold, this draws it to the ordinary evidence.
+_PULL = 0.1
 
 
 class OrderScorer(ResizingBuffers):
@@ -29,8 +32,9 @@ class OrderScorer(ResizingBuffers):
     #: `(states, orders)`, and each class's state.
     states: Tensor
     state_of: Tensor
-    weight: Tensor
-    bias: Tensor
+    #: An order's log odds are `slope × (evidence - threshold)`.
+    slope: Tensor
+    threshold: Tensor
     #: Each class's share of state 0.
     unseen: Tensor
 
@@ -45,8 +49,8 @@ class OrderScorer(ResizingBuffers):
         self.register_buffer("owners", owners, persistent=False)
         self.register_buffer("states", torch.zeros(1, orders))
         self.register_buffer("state_of", torch.zeros(classes, dtype=torch.long))
-        self.register_buffer("weight", torch.zeros(2))
-        self.register_buffer("bias", torch.zeros(()))
+        self.register_buffer("slope", torch.zeros(()))
+        self.register_buffer("threshold", torch.tensor(ORDINARY_EVIDENCE))
         self.register_buffer("unseen", torch.full((classes,), 1 / classes))
 
     def arrange(self, orders: Tensor) -> None:
@@ -78,12 +82,12 @@ class OrderScorer(ResizingBuffers):
             # Between healthy and a faint fault it would go by the assembly.
             plain = shares[:1].expand_as(told[:, :1])
             shares = told if self._in_state_0 else torch.cat([plain, told[:, 1:]], 1)
-        chances = self._chances(evidence @ self.weight + self.bias)
+        chances = self._chances(self.slope * (evidence - self.threshold))
         return ((chances.unsqueeze(-1) * shares).sum(1) + _LEAST_CHANCE).log()
 
     def explains(self, evidence: Tensor) -> Tensor:
         """Whether some class's orders show."""
-        return self._chances(evidence @ self.weight + self.bias)[:, 0] < 0.5
+        return self._chances(self.slope * (evidence - self.threshold))[:, 0] < 0.5
 
     def _chances(self, presence: Tensor) -> Tensor:
         return (
@@ -101,11 +105,8 @@ class OrderScorer(ResizingBuffers):
 
     @torch.enable_grad()
     def _fit_scorer(self, evidence: Tensor, labels: Tensor) -> None:
-        used = evidence[:, self.states.sum(0) > 0].flatten(0, 1)
-        mean, deviation = used.mean(0), used.std(0, correction=0) + 1e-3
-        weight, bias, faint = (
-            torch.zeros(n, requires_grad=True) for n in (2, 1, len(self.state_of))
-        )
+        slope, shift = (torch.tensor(start, requires_grad=True) for start in (1.0, 0.0))
+        faint = torch.zeros(len(self.state_of), requires_grad=True)
         orderless, weights = self.state_of == 0, 1 / torch.bincount(labels)[labels]
         share = _ORDERLESS_SHARE * bool(orderless.any())
 
@@ -115,20 +116,24 @@ class OrderScorer(ResizingBuffers):
 
         def surprise() -> Any:
             optimizer.zero_grad()
-            chances = self._chances((evidence - mean) / deviation @ weight + bias) @ self._shares(
+            chances = self._chances(slope * (evidence - ORDINARY_EVIDENCE - shift)) @ self._shares(
                 unseen()
             )
             losses = functional.nll_loss((chances + 1e-3).log(), labels, reduction="none")
-            loss = losses @ weights / weights.sum() + _RIDGE * (weight @ weight + faint @ faint / 2)
+            loss = (
+                losses @ weights / weights.sum()
+                + _RIDGE * (slope.square() + faint @ faint)
+                + _PULL * shift.square()
+            )
             loss.backward()
             return loss
 
         optimizer = torch.optim.LBFGS(
-            [weight, bias, faint], max_iter=60, line_search_fn="strong_wolfe"
+            [slope, shift, faint], max_iter=60, line_search_fn="strong_wolfe"
         )
         optimizer.step(surprise)
-        self.weight, self.unseen = (weight / deviation).detach(), unseen().detach()
-        self.bias = (bias[0] - mean @ self.weight).detach()
+        self.slope, self.threshold = slope.detach(), ORDINARY_EVIDENCE + shift.detach()
+        self.unseen = unseen().detach()
 
     def _note_shared_states(self) -> None:
         states = self.state_of.tolist()

@@ -12,6 +12,7 @@ from gearzoo.core.orders import orders_of_class
 from gearzoo.core.registry import register_model
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.layers.combs import ORDINARY_EVIDENCE
 from gearzoo.models.layers.fitted import Batches, first
 from gearzoo.models.layers.order_evidence import OrderEvidence, Readings
 from gearzoo.models.layers.order_scorer import OrderScorer
@@ -20,8 +21,6 @@ from gearzoo.models.layers.order_scorer import OrderScorer
 _FEWEST_TURNS = 4
 #: How much farther than the farthest 1 % of training windows a familiar window may lie.
 _MARGIN = 1.25
-#: Healthy bearings in gearboxes and motors show combs up to about this prominence.
-_ORDINARY_COMB = 1.4
 
 
 @register_model("ordernet")
@@ -105,12 +104,16 @@ class OrderNet(Classifier):
             )
         self.scorer.fit(found.evidence, found.traits, torch.cat([batch[1] for batch in sample]))
         self.limits = _MARGIN * self._oddness(found).quantile(0.99, dim=0)
-        self.limits.clamp_(min=torch.tensor([_ORDINARY_COMB, 1.0]))
+        self.limits.clamp_(min=torch.tensor([ORDINARY_EVIDENCE, 1.0]))
         self.fitted.fill_(1)
 
     def diagnostics(self) -> Diagnostics:
         by_order = [name for name, s in zip(self.spec.classes, self.scorer.state_of.tolist()) if s]
-        return {"classes_found_by_order": by_order, "discriminant": self.scorer.discriminates}
+        return {
+            "classes_found_by_order": by_order,
+            "threshold": float(self.scorer.threshold),
+            "discriminant": self.scorer.discriminates,
+        }
 
     def _oddness(self, readings: Readings) -> Tensor:
         explained = self.scorer.explains(readings.evidence)
