@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gearzoo.analysis.compare import compare as compare
+    from gearzoo.analysis.explain import explain as explain
     from gearzoo.analysis.report import report as report
     from gearzoo.config.recipe import Recipe as Recipe
     from gearzoo.core.errors import UserError as UserError
@@ -48,6 +49,7 @@ _HOMES = {
     "create_data": "data.factory",
     "create_model": "models.factory",
     "evaluate": "inference.evaluate",
+    "explain": "analysis.explain",
     "export": "inference.export",
     "gear_orders": "core.orders",
     "inspect": "inference.inspection",

@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from scipy.signal import lfilter
 
 from gearzoo import VibrationData
 from gearzoo.cli import main
@@ -198,3 +199,17 @@ def table_of(rows, base=VibrationData, **options):
             return rows
 
     return Table(**options)
+
+
+def knocks(order, rpm, rate=8000, seconds=3, resonance=2500, level=1.0, seed=0):
+    """A simulated bearing, which knocks `order` times a turn with some jitter, or never."""
+    rng, samples = np.random.default_rng(seed), round(rate * seconds)
+    signal = lfilter([1], [1, -0.6], rng.normal(size=samples))
+    if order:
+        times = (
+            np.cumsum(rng.normal(1, 0.005, round(seconds * order * rpm / 50))) * 60 / (order * rpm)
+        )
+        strikes = np.bincount((times * rate).astype(int), minlength=samples)[:samples]
+        ring = np.exp(-np.arange(40) / 6) * np.sin(2 * np.pi * resonance / rate * np.arange(40))
+        signal += 7 * np.convolve(strikes, ring)[:samples]
+    return level * signal

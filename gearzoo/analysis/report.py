@@ -1,30 +1,28 @@
 """`gearzoo report`: one self-contained HTML page about some runs."""
 
-import base64
 import io
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import jinja2
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 
 from gearzoo.analysis import compare, overall, plots, wording
 from gearzoo.analysis.embedding import layer_embeddings
+from gearzoo.analysis.page import Page, Section
 from gearzoo.analysis.runs import Finished, find_runs
 from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrides, section
 from gearzoo.config.run import WandbSettings
 from gearzoo.config.schema import build
 from gearzoo.core.batch import Batch
 from gearzoo.core.errors import UserError
-from gearzoo.core.files import begins_with, check_replaceable, digest, write_text
+from gearzoo.core.files import digest
 from gearzoo.core.metrics import is_fraction
 from gearzoo.core.plugins import is_approved, load_plugins
 from gearzoo.core.registry import MODELS
-from gearzoo.core.tables import Rows, columns_of
+from gearzoo.core.tables import Rows
 from gearzoo.data.factory import create_data
 from gearzoo.data.module import VibrationData
 from gearzoo.models.checkpoint import load_model
@@ -38,33 +36,6 @@ _EMBEDDED_WINDOWS, _MOST_CONDITION_VALUES = 300, 24
 class ReportSettings(Plugins):
     #: The page, or a folder for `report.html`. By default, the first folder given.
     output: str | None = None
-
-
-@dataclass(frozen=True)
-class Picture:
-    key: str
-    caption: str
-    png: bytes
-
-    @property
-    def uri(self) -> str:
-        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
-
-
-@dataclass
-class Section:
-    title: str
-    subtitle: str
-    simulated: bool
-    #: By their headings.
-    tables: Mapping[str, Rows]
-    pictures: list[Picture] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, key: str, caption: str, figure: Figure) -> None:
-        if self.simulated:
-            figure.suptitle("simulated data", x=0.995, ha="right", fontsize=8, color="#a33")
-        self.pictures.append(Picture(key, caption, plots.png(figure)))
 
 
 def report(folders: Iterable[str | Path] | str | Path, overrides: Overrides = ()) -> Path:
@@ -84,11 +55,7 @@ def report(folders: Iterable[str | Path] | str | Path, overrides: Overrides = ()
     runs = find_runs(folders)
     stored = section(runs[0].config(), "wandb") | {"upload_signals": False}
     tracking = build(WandbSettings, stored | section(tree, "wandb"), "wandb.")
-    page = Path(options.output or folders[0]).expanduser()
-    page = page if page.suffix.lower() in (".html", ".htm") else page / "report.html"
-    check_replaceable(
-        page, "a report", begins_with("<!doctype html>.*<title>gearzoo report</title>")
-    )
+    page = Page("report", options.output or folders[0], "report.html")
     with plots.style():
         ranking = compare.rank(runs)
         tables = compare.by_test_data(ranking)
@@ -100,14 +67,11 @@ def report(folders: Iterable[str | Path] | str | Path, overrides: Overrides = ()
         sections += [
             _details(by_name[row["name"]], section(tree, "data"), shown) for row in ranking
         ]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True)
-    template = templates.get_template("report.html.jinja", globals={"columns_of": columns_of})
-    html = template.render(sections=sections, notes=notes)
-    write_text(page, html)
-    with Tracker(tracking, page.parent.resolve()) as tracker:
+    html = page.write(sections, notes)
+    with Tracker(tracking, page.path.parent.resolve()) as tracker:
         images = partial(_images, sections, tracking.upload_signals)
         tracker.log(digest(html), images, name="report", job_type="report")
-    return page
+    return page.path
 
 
 def _overall(places: list[overall.Overall]) -> Section:

@@ -176,7 +176,8 @@ def predict(
 ) -> None:
     """Diagnose files, folders or manifests with a trained model.
 
-    Settings: data.sample_rate, data.variable, data.channels, data.segments, plugins.
+    Settings: data.sample_rate, data.variable, data.channels, data.segments, data.rpm,
+    data.orders.NAME, data.pulses_per_turn, data.tachometer, plugins.
     """
     with _importing():
         from gearzoo.cli import listings, printing
@@ -188,6 +189,25 @@ def predict(
     else:
         listings.show_predictions(rows, as_csv=csv)
     raise typer.Exit(2 if any("error" in row for row in rows) else 0)
+
+
+@app.command(context_settings=_TAKES_SETTINGS)
+def explain(
+    items: Annotated[list[str], _arguments("[CHECKPOINT] FILE [KEY=VALUE]...")],
+    json: AsJson = False,
+) -> None:
+    """Write one HTML page about the evidence in a recording.
+
+    Example: gearzoo explain new.wav data.rpm=1797 data.orders.inner=5.415 data.orders.outer=3.585
+    """
+    paths, settings = _separate(items)
+    if len(paths) not in (1, 2):
+        raise UserError("explain takes one file, which may follow a checkpoint.")
+    with _importing():
+        from gearzoo.analysis.explain import explain
+        from gearzoo.cli import printing, summaries
+    found = explain(paths[-1], settings, model=paths[0] if len(paths) == 2 else None)
+    (printing.show_json if json else summaries.show_explanation)(found)
 
 
 @app.command()

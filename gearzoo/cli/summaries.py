@@ -10,6 +10,7 @@ from gearzoo.core.tables import Row, percent
 from gearzoo.runs.records import FoldsSummary, Summary
 
 if TYPE_CHECKING:
+    from gearzoo.analysis.explain import Explanation
     from gearzoo.experiments.benchmark import BenchmarkOutcome
     from gearzoo.experiments.sweep import SweepOutcome
     from gearzoo.inference.evaluate import EvaluatedData, Evaluation
@@ -70,6 +71,16 @@ def show_evaluation(outcome: "Evaluation") -> None:
     _show_wrong([{"file": file, "diagnosis": said} for file, said in wrong], "--json")
     for note in outcome["notes"]:
         show_line(note)
+
+
+def show_explanation(explanation: "Explanation") -> None:
+    from gearzoo.analysis.explain import deciding_bands, order_rows
+
+    if "diagnosis" in explanation:
+        show_line(f"Diagnosis: {explanation['diagnosis']['label']}. {deciding_bands(explanation)}")
+    if explanation["orders"]:
+        show_table(order_rows(explanation["orders"]))
+    show_line(explanation["page"])
 
 
 def _show_run(summary: Summary) -> None:

@@ -11,12 +11,13 @@ from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrid
 from gearzoo.config.schema import build
 from gearzoo.core.errors import UserError
 from gearzoo.data.listing import recordings_at
+from gearzoo.data.recording import Recording
 from gearzoo.data.selection import FileSettings
 from gearzoo.data.streaming import batches_of
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 from gearzoo.tasks.calibration import calibrated
-from gearzoo.tasks.scoring import Scored, score
+from gearzoo.tasks.scoring import score
 from gearzoo.tasks.verdicts import decide
 
 
@@ -75,13 +76,9 @@ def predict(
         for recording in recordings:
             title = str(path) if recording.path == Path(path).expanduser() else recording.title(0)
             try:
-                scored = score(
-                    model, batches_of(recording, settings, model.spec, model.required_orders)
-                )
+                rows += diagnose(model, recording, settings, title, per_window=per_window)
             except UserError as error:
                 rows.append(_refused(title, error))
-                continue
-            rows += _diagnoses(title, model, scored, per_window)
     return rows
 
 
@@ -100,9 +97,10 @@ def _refused(title: str, error: UserError) -> Diagnosis:
     return {"file": title, "label": None, "confidence": None, "error": str(error)}
 
 
-def _diagnoses(
-    title: str, model: Classifier, scored: Scored, per_window: bool
+def diagnose(
+    model: Classifier, recording: Recording, settings: FileSettings, title: str, *, per_window: bool
 ) -> Iterator[Diagnosis]:
+    scored = score(model, batches_of(recording, settings, model.spec, model.required_orders))
     spec, strange = model.spec, scored.unfamiliar.numpy()
     owner = np.arange(len(strange)) if per_window else np.zeros(len(strange), np.int64)
     verdicts = decide(calibrated(scored.scores, model.temperature).numpy(), strange, owner)

@@ -98,6 +98,9 @@ class Classifier(LightningModule):
         distances: Tensor = self.familiarity(windows)
         return distances
 
+    def check_speeds(self, slowest_rpm: float) -> None:
+        """A model that takes kinematics may refuse a dataset here, before a run begins."""
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         return optimizers_for(self.recipe, self.parameters(), self.trainer)
 

@@ -54,6 +54,7 @@ class Run:
         self._names_components = hasattr(model, "component_probabilities")
         self.identity = identity_of(self.config, self.data["fingerprint"])
         if kinematics := data.serve(model.spec, model.required_orders):
+            model.check_speeds(min(shaft.mean_rpm for shaft in kinematics.shafts))
             self.identity |= {"kinematics_fingerprint": kinematics.fingerprint}
         path = output_folder(self.config.output, self.parent / self.name, "run", self.identity)
         self.config, self.folder = replace(self.config, output=str(path)), RunFolder(path)

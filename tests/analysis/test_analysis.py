@@ -98,6 +98,7 @@ def test_the_report_has_every_figure_and_keeps_names_as_text(tiny, trained, tmp_
     captions = "\n".join(re.findall("<figcaption>(.*?)<", page))
     kinds = {
         "Waveforms": 2,
+        "Mean spectra": 2,
         "Loss": 3,
         "Confusion": 3,
         "t-SNE": 3,
@@ -107,7 +108,7 @@ def test_the_report_has_every_figure_and_keeps_names_as_text(tiny, trained, tmp_
     }
     assert {kind: captions.count(kind) for kind in kinds} == kinds
     (run,) = offline_runs("page")
-    assert len(list(run["path"].rglob("*.png"))) == sum(kinds.values()) - kinds["Waveforms"]
+    assert len(list(run["path"].rglob("*.png"))) == sum(kinds.values()) - 2 * kinds["Waveforms"]
 
     Path("tiny.py").write_text("open('ran', 'w')")
     gearzoo("report", "plugin")

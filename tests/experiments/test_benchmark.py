@@ -41,11 +41,15 @@ def test_a_grid_runs_every_fold_and_resumes_cell_by_cell(tiny):
 def whole_grid(tmp_path_factory):
     root = tmp_path_factory.mktemp("phm")
     savemat(root / two_stage.FILE_NAME, {"AccTimeDomain": np.zeros((3600, 936), "f4")})
+    (root / "list.csv").write_text("file,label,rig,size\nlist.csv,a,1,7\nlist.csv,b,2,14")
     return phm_folder(root, speeds=range(30, 51, 5), loads=["Low", "High"], rows=8)
 
 
 @pytest.mark.parametrize("name", config.shipped("benchmark"))
 def test_shipped_benchmarks_expand_to_distinct_cells(name, whole_grid):
     tree = config.read_yaml(config.locate("benchmark", name))
-    cells = [str(cell) for cell in _cells(tree, {"data": {"root": str(whole_grid)}})]
+    root = (
+        whole_grid / "list.csv" if tree.get("data", {}).get("name") == "recordings" else whole_grid
+    )
+    cells = [str(cell) for cell in _cells(tree, {"data": {"root": str(root)}})]
     assert len(set(cells)) == len(cells) > 1

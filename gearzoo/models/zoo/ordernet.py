@@ -83,25 +83,29 @@ class OrderNet(Classifier):
         oddness = (self._oddness(readings) / self.limits).amax(1)
         return torch.where(readings.alive & (readings.turns >= _FEWEST_TURNS), oddness, 2.0)
 
-    @torch.no_grad()
-    def fit_layers(self, batches: Batches) -> None:
-        sample = [Batch.of(batch) for batch in first(self.max_windows, batches)]
-        if sample[0].kinematics and not self.spec.orders:
+    def check_speeds(self, slowest_rpm: float) -> None:
+        spec = self.spec
+        if not spec.orders:
             raise UserError(
                 "ordernet needs fault orders. Give each with data.orders.CLASS=ORDER, or in a "
                 "manifest's order.CLASS columns."
             )
+        turns = spec.turns or slowest_rpm / 60 * spec.window / (spec.sample_rate or 1)
+        if turns < _FEWEST_TURNS:
+            raise UserError(
+                f"A window is {turns:.2g} turns of the slowest shaft, and ordernet does best with "
+                f"20 or more. Raise data.{'turns' if spec.turns else 'window'}."
+            )
+
+    @torch.no_grad()
+    def fit_layers(self, batches: Batches) -> None:
+        sample = [Batch.of(batch) for batch in first(self.max_windows, batches)]
         orders = torch.cat([self._kinematics(b.windows, b.kinematics)[1] for b in sample])
         self.scorer.arrange(orders)
         traits = self.scorer.discriminates
         found = Readings.join(
             [self._read(b.windows, b.kinematics, traits, rivals=True) for b in sample]
         )
-        if sample[0].kinematics and (turns := float(found.turns.min())) < _FEWEST_TURNS:
-            raise UserError(
-                f"A window of {self.spec.window} samples is {turns:.2g} turns of the shaft, too "
-                "few for ordernet. Raise data.window to 20 turns or more."
-            )
         self.scorer.fit(found.evidence, found.traits, torch.cat([batch[1] for batch in sample]))
         self.limits = _MARGIN * self._oddness(found).quantile(0.99, dim=0)
         self.limits.clamp_(min=torch.tensor([ORDINARY_EVIDENCE, 1.0]))
