@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gearzoo.core.registry import register_callback as register_callback
     from gearzoo.core.registry import register_data as register_data
     from gearzoo.core.registry import register_logger as register_logger
+    from gearzoo.core.registry import register_method as register_method
     from gearzoo.core.registry import register_model as register_model
     from gearzoo.core.spec import DataSpec as DataSpec
     from gearzoo.data.factory import create_data as create_data
@@ -26,8 +27,11 @@ if TYPE_CHECKING:
     from gearzoo.inference.export import export as export
     from gearzoo.inference.inspection import inspect as inspect
     from gearzoo.inference.predict import predict as predict
+    from gearzoo.methods.method import Method as Method
+    from gearzoo.methods.method import create_method as create_method
     from gearzoo.models.checkpoint import load_model as load_model
     from gearzoo.models.classifier import Classifier as Classifier
+    from gearzoo.models.detector import Detector as Detector
     from gearzoo.models.factory import create_model as create_model
     from gearzoo.runs.train import train as train
     from gearzoo.training.early_stopping import EarlyStopping as EarlyStopping
@@ -37,7 +41,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "Classifier": "models.classifier",
     "DataSpec": "core.spec",
+    "Detector": "models.detector",
     "EarlyStopping": "training.early_stopping",
+    "Method": "methods.method",
     "Recipe": "config.recipe",
     "Recording": "data.recording",
     "RepeatStatistics": "training.repeat_statistics",
@@ -47,6 +53,7 @@ _HOMES = {
     "benchmark": "experiments.benchmark",
     "compare": "analysis.compare",
     "create_data": "data.factory",
+    "create_method": "methods.method",
     "create_model": "models.factory",
     "evaluate": "inference.evaluate",
     "explain": "analysis.explain",
@@ -59,6 +66,7 @@ _HOMES = {
     "register_callback": "core.registry",
     "register_data": "core.registry",
     "register_logger": "core.registry",
+    "register_method": "core.registry",
     "register_model": "core.registry",
     "report": "analysis.report",
     "sweep": "experiments.sweep",

@@ -213,3 +213,8 @@ def knocks(order, rpm, rate=8000, seconds=3, resonance=2500, level=1.0, seed=0):
         ring = np.exp(-np.arange(40) / 6) * np.sin(2 * np.pi * resonance / rate * np.arange(40))
         signal += 7 * np.convolve(strikes, ring)[:samples]
     return level * signal
+
+
+def manual_blocks(page, language):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text()
+    return [block.partition("```")[0] for block in text.split(f"```{language}\n")[1:]]

@@ -27,7 +27,10 @@ def _leet(*arguments):
 
 
 def wandb_server(trials=()):
-    """A handler class that records runs in `.runs` and hands `trials` to an agent."""
+    """A handler class that records runs in `.runs` and hands `trials` to an agent.
+
+    It stops a trial whose id begins with `poor` once that has logged an epoch.
+    """
     waiting, created = list(trials), {}
     recorded = defaultdict(lambda: {"history": [], "summary": {}, "config": {}})
 
@@ -35,6 +38,7 @@ def wandb_server(trials=()):
         protocol_version = "HTTP/1.1"
         runs = recorded
         down = False
+        deleted, artifacts = set(), []
 
         def log_message(self, *_):
             pass
@@ -52,7 +56,12 @@ def wandb_server(trials=()):
                 self.answer({"exitcode": None, "limits": {}})
             else:
                 operation = re.search(r"(?:query|mutation)\s+(\w+)", request["query"])[1]
-                self.answer({"data": self.graphql(operation, request.get("variables") or {})})
+                given = request.get("variables") or {}
+                if operation == "UpsertBucket" and given.get("name") in self.deleted:
+                    message = "run was previously created and deleted; try a new run name"
+                    self.answer({"errors": [{"message": message}]}, 410)
+                else:
+                    self.answer({"data": self.graphql(operation, given)})
 
         def stream(self, run, request):
             files = request.get("files") or {}
@@ -65,7 +74,8 @@ def wandb_server(trials=()):
                 run["exitcode"] = request["exitcode"]
 
         def graphql(self, operation, given):
-            project = {"id": "p", "name": "gearzoo", "entity": {"id": "e", "name": "team"}}
+            name, team = given.get("project") or "gearzoo", {"id": "e", "name": "team"}
+            project = {"id": "p", "name": name, "entity": team}
             if operation == "UpsertBucket":
                 name = given.get("name") or given["id"]
                 run = self.runs[name]
@@ -86,7 +96,11 @@ def wandb_server(trials=()):
             if operation == "CreateAgent":
                 return {"createAgent": {"agent": {"id": "agent1"}}}
             if operation == "Heartbeat":
-                commands = []
+                commands = [
+                    {"type": "stop", "run_id": name}
+                    for name in json.loads(given["runState"])
+                    if name.startswith("poor") and self.runs[name]["history"]
+                ]
                 if waiting and not json.loads(given["runState"]):
                     run_id, values = waiting.pop(0)
                     arguments = {key: {"value": value} for key, value in values.items()}
@@ -101,6 +115,7 @@ def wandb_server(trials=()):
             if operation == "ArtifactType":
                 return {"project": {"artifact": None}}
             if operation == "CreateArtifact":  # As if it had the content already.
+                self.artifacts.append(given["input"])
                 artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
                 return {"createArtifact": {"artifact": artifact}}
             viewer = {"id": "u", "entity": "team", "username": "user", "flags": "{}"}

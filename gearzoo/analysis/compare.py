@@ -27,6 +27,8 @@ class Ranked(Statistic):
     folder: str
     metric: str
     file_accuracy: float | None
+    #: A detector's.
+    auroc: float | None
     seeds: int
     failed: int
     parameters: float
@@ -91,6 +93,7 @@ def readable(row: Ranked) -> Row:
         "95 % over seeds": interval(row["ci95"]),
         "over recordings": interval(row.get("ci95_recordings")),
         "by file": percent(row["file_accuracy"]),
+        **({} if row["auroc"] is None else {"AUROC": percent(row["auroc"])}),
         "parameters": f"{row['parameters']:,.0f}",
         "kB": f"{row['checkpoint_bytes'] / 1000:,.0f}",
         "seconds a seed": f"{row['train_seconds']:.1f}",
@@ -129,6 +132,7 @@ def _rank_group(runs: list[Finished]) -> list[Ranked]:
                 "ci95_recordings": weighted_interval(*groups[place]) if place in groups else None,
                 "values": found["values"],
                 "file_accuracy": by_file["mean"] if by_file else None,
+                "auroc": auroc["mean"] if (auroc := summary["metrics"].get("test/auroc")) else None,
                 "seeds": len(summary["seeds"]),
                 "failed": len(summary["failed"]),
                 "parameters": summary["parameters"],

@@ -55,7 +55,7 @@ def _layers(model: Classifier) -> Iterator[tuple[str, nn.Module]]:
         if name == "net" and any(child.children()):
             for inner, layer in child.named_children():
                 yield f"{inner} {type(layer).__name__}" if inner.isdigit() else inner, layer
-        elif name != "scale":
+        elif name not in ("scale", "novelty"):
             yield name, child
 
 

@@ -24,8 +24,8 @@ from gearzoo.data.selection import FileSettings
 from gearzoo.data.shafts import Shaft
 from gearzoo.data.signal import Signal
 from gearzoo.data.streaming import batches_of
+from gearzoo.inference.loading import model_from
 from gearzoo.inference.predict import Diagnosis, diagnose, settings_for
-from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers.combs import ORDINARY_EVIDENCE, CombSearch, without_hum
 from gearzoo.models.layers.envelopes import EnvelopeSpectra
@@ -85,7 +85,7 @@ def explain(
     options = build(
         ExplanationSettings, {key: value for key, value in tree.items() if key != "data"}
     )
-    model = model if model is None or isinstance(model, Classifier) else load_model(model)
+    model = None if model is None else model_from(model)
     given, recording = section(tree, "data"), Recording(Path(file).expanduser(), "")
     settings = settings_for(model, given) if model else build(FileSettings, given, "data.")
     page = Page("explain", options.output, f"{Path(file).stem}.explained.html")

@@ -34,10 +34,10 @@ def style() -> AbstractContextManager[None]:
     )
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, software: str = "gearzoo") -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # Missing glyphs; the page lists the names too.
-        figure.savefig(buffer, format="png", dpi=110)
+        figure.savefig(buffer, format="png", metadata={"Software": software}, dpi=110)
     return buffer.getvalue()
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from gearzoo.analysis import compare, overall, plots, wording
 from gearzoo.analysis.embedding import layer_embeddings
@@ -165,8 +164,7 @@ def _sample(data: VibrationData) -> Batch:
     windows = data.windows["test"].shuffled()
     labels, share = data.labels(windows), max(1, _EMBEDDED_WINDOWS // data.spec.num_classes)
     chosen = np.concatenate([np.flatnonzero(labels == y)[:share] for y in np.unique(labels)])
-    columns = zip(*(batch.tensors for batch in data.loader(windows[chosen])))
-    return Batch.of([torch.cat(column) for column in columns])
+    return Batch.join(list(data.loader(windows[chosen])))
 
 
 def _images(sections: list[Section], signals: bool) -> dict[str, object]:

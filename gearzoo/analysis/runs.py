@@ -11,7 +11,7 @@ from gearzoo.runs.folder import Epoch, RunFolder
 from gearzoo.runs.records import SeedResult, Summary
 from gearzoo.tasks.predictions import Predictions
 
-_APPROACH = ("model", "recipe", "trainer", "callbacks")
+_APPROACH = ("model", "method", "recipe", "trainer", "callbacks")
 _TRAINING_DATA_KEYS = ("fresh_offsets", "balance", "noise", "gain", "flip")
 
 
@@ -49,7 +49,9 @@ class Finished:
         """The settings that stay the same from fold to fold, and from dataset to dataset."""
         config = self.config()
         data = {k: v for k, v in config.get("data", {}).items() if k in _TRAINING_DATA_KEYS}
-        return flatten({k: config.get(k) or {} for k in _APPROACH} | {"data": data})
+        tuned = {"init": config.get("init"), "freeze": config.get("freeze") or None}
+        settings = flatten({k: config.get(k) or {} for k in _APPROACH} | {"data": data} | tuned)
+        return {key: value for key, value in settings.items() if value is not None}
 
 
 def find_runs(folders: Iterable[str | Path] | str | Path) -> list[Finished]:
@@ -73,10 +75,11 @@ def find_runs(folders: Iterable[str | Path] | str | Path) -> list[Finished]:
         found |= tested
     if not found:
         raise UserError("Name at least one run's folder.")
-    models, names = Counter(s["model"] for s in found.values()), Counter(p.name for p in found)
+    titles = {p: " + ".join(filter(None, (s["model"], s.get("method")))) for p, s in found.items()}
+    models, names = Counter(titles.values()), Counter(p.name for p in found)
 
     def name(path: Path, model: str) -> str:
         place = path.name if names[path.name] == 1 else str(path)
         return model if models[model] == 1 else place if model in place else f"{model} ({place})"
 
-    return [Finished(name(p, s["model"]), RunFolder(p), s) for p, s in found.items()]
+    return [Finished(name(p, titles[p]), RunFolder(p), s) for p, s in found.items()]

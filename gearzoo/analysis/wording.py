@@ -34,6 +34,7 @@ def wrong_file_rows(summary: Summary) -> list[Row]:
 
 def remarks(summary: Summary) -> list[str]:
     found = [f"Seed {seed} failed: {why}" for seed, why in summary["failed"].items()]
+    found += summary.get("remarks", [])
     if summary.get("at_chance"):
         chance = percent(1 / len(summary["data"]["classes"]))
         found.append(

@@ -19,6 +19,7 @@ def _stop(number: int, _: FrameType | None) -> None:
 
 
 def main() -> None:
+    under_agent = "WANDB_SWEEP_ID" in os.environ
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):  # For names that the terminal cannot show.
@@ -39,6 +40,11 @@ def main() -> None:
         sys.exit(2)
     except _Stopped as stopped:
         print("Stopped. The same command resumes.", file=sys.stderr, flush=True)
+        if (
+            under_agent
+        ):  # It counts any exit status as a crash, and death by its own signal as none.
+            signal.signal(stopped.args[0], signal.SIG_DFL)
+            signal.raise_signal(stopped.args[0])
         os._exit(128 + stopped.args[0])  # Exit handlers would wait for W&B's server.
     finally:
         gc.freeze()  # Collecting the libraries' objects on the way out takes half a second.

@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 from gearzoo.config import overrides as configs
 from gearzoo.config.schema import REQUIRED, options_of, plain
 from gearzoo.core.errors import UserError, unknown
-from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, MODELS, describe, origin
+from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, METHODS, MODELS, describe, origin
 from gearzoo.core.spec import DataSpec
 from gearzoo.core.tables import Row
 
@@ -30,6 +30,8 @@ def entries(kind: str, names: list[str]) -> list[Entry]:
         return [_model(name) for name in names or MODELS.names()]
     if kind == "data":
         return [_dataset(name) for name in names or DATA.names()]
+    if kind == "methods":
+        return [_entry(name, METHODS.get(name), "method") for name in names or METHODS.names()]
     if registry := {"callbacks": CALLBACKS, "loggers": LOGGERS}.get(kind):
         return [_entry(n, registry.get(n), f"{kind}.{n}") for n in names or registry.names()]
     return [_shipped(kind.removesuffix("s"), name) for name in names or configs.shipped(kind[:-1])]

@@ -28,11 +28,13 @@ def _arguments(metavar: str) -> Any:
 
 Settings = Annotated[list[str] | None, _arguments("[KEY=VALUE]...")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsEnsemble = Annotated[bool, typer.Option("--ensemble", help="Use all seeds of a run's folder.")]
 
 
 class Kind(StrEnum):
     MODELS = "models"
     DATA = "data"
+    METHODS = "methods"
     CALLBACKS = "callbacks"
     LOGGERS = "loggers"
     EXPERIMENTS = "experiments"
@@ -153,7 +155,9 @@ def report(items: Annotated[list[str], _arguments("DIR... [output=FILE.html]")])
 
 
 @app.command(context_settings=_TAKES_SETTINGS)
-def evaluate(checkpoint: Path, settings: Settings = None, json: AsJson = False) -> None:
+def evaluate(
+    checkpoint: Path, settings: Settings = None, json: AsJson = False, ensemble: AsEnsemble = False
+) -> None:
     """Score a trained model on other data, also under noise.
 
     Example: gearzoo evaluate model.ckpt data.root=DIR snr=[10,0]
@@ -162,7 +166,7 @@ def evaluate(checkpoint: Path, settings: Settings = None, json: AsJson = False) 
         from gearzoo.cli import printing, summaries
         from gearzoo.inference.evaluate import evaluate
     (printing.show_json if json else summaries.show_evaluation)(
-        evaluate(checkpoint, settings or [])
+        evaluate(checkpoint, settings or [], ensemble=ensemble)
     )
 
 
@@ -173,6 +177,10 @@ def predict(
     json: AsJson = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     windows: Annotated[bool, typer.Option("--windows", help="One row per window.")] = False,
+    ensemble: AsEnsemble = False,
+    trend: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Plot the score in order of time.")
+    ] = None,
 ) -> None:
     """Diagnose files, folders or manifests with a trained model.
 
@@ -182,12 +190,18 @@ def predict(
     with _importing():
         from gearzoo.cli import listings, printing
         from gearzoo.inference.predict import predict
-    rows = predict(checkpoint, *_separate(items), per_window=windows)
+    if trend:
+        from gearzoo.analysis.trend import check_target, plot_trend
+
+        check_target(trend)
+    rows = predict(checkpoint, *_separate(items), per_window=windows, ensemble=ensemble)
     printing.show_errors(rows)
     if json:
         printing.show_json(rows)
     else:
         listings.show_predictions(rows, as_csv=csv)
+    if trend:
+        plot_trend(rows, trend)
     raise typer.Exit(2 if any("error" in row for row in rows) else 0)
 
 
@@ -211,12 +225,14 @@ def explain(
 
 
 @app.command()
-def export(checkpoint: Path, out: Path, settings: Settings = None) -> None:
+def export(
+    checkpoint: Path, out: Path, settings: Settings = None, ensemble: AsEnsemble = False
+) -> None:
     """Write one ONNX file: raw windows in, probabilities out."""
     with _importing():
         from gearzoo.inference.export import export
     _load_plugins(settings or [])
-    print(export(checkpoint, out))
+    print(export(checkpoint, out, ensemble=ensemble))
 
 
 @app.command("check-model", context_settings=_TAKES_SETTINGS)

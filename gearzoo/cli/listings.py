@@ -49,18 +49,20 @@ def show_inspection(rows: Sequence["Inspected"]) -> None:
 
 
 def show_predictions(rows: Sequence["Diagnosis"], *, as_csv: bool) -> None:
+    hidden: tuple[str, ...] = (
+        ("probabilities",) if as_csv else ("probabilities", "model", "unfamiliar")
+    )
+    if not as_csv and not any(row.get("unfamiliar") for row in rows):
+        hidden += ("nearest",)
     flat: list[Row] = [
-        {
-            k: " + ".join(v) if isinstance(v, list) else v
-            for k, v in row.items()
-            if k != "probabilities"
-        }
+        {k: " + ".join(v) if isinstance(v, list) else v for k, v in row.items() if k not in hidden}
+        | {f"p({name})": p for name, p in row.get("probabilities", {}).items() if as_csv}
         for row in rows
     ]
     if as_csv:
         sys.stdout.write(to_csv(flat))
     elif readable := [short(row) for row in flat if "error" not in row]:
-        show_table(readable)
+        show_table(readable, rows[0]["model"])
 
 
 def show_entries(entries: Sequence["Entry"]) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gearzoo.experiments.sweep import SweepOutcome
     from gearzoo.inference.evaluate import EvaluatedData, Evaluation
 
-_BY_FILE = ("file_accuracy", "false_alarms", "missed_faults")
+_BY_FILE = ("auroc", "file_accuracy", "false_alarms", "missed_faults")
 _HEADLINES = ("balanced_accuracy", "accuracy", *_BY_FILE, "f1", "calibration_error", "unfamiliar")
 _MOST_ROWS = 15
 
@@ -120,6 +120,12 @@ def _show_folds(summary: FoldsSummary) -> None:
     for seed, reason in summary["failed"].items():
         show_line(f"Seed {seed} failed: {reason}")
     show_line(f"Results are in {summary['output']}")
+    for remark in (remark for fold in folds for remark in fold.get("remarks", [])):
+        show_line(remark)
+    if found := summary["metrics"].get("test/auroc"):
+        show_line(
+            f"AUROC: mean {percent(found['mean'])} %, worst {percent(min(found['values']))} %"
+        )
     if found := summary["metrics"].get(names[0]):
         show_line(
             f"Balanced accuracy over {len(folds)} folds: mean {percent(found['mean'])} %, "

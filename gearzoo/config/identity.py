@@ -1,7 +1,9 @@
 """The part of a config that decides a seed's numbers, and so names and guards its folder."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 from gearzoo.config.overrides import Settings, flatten
@@ -13,7 +15,7 @@ from gearzoo.core.files import digest
 from gearzoo.core.registry import DATA, LOGGERS, MODELS
 
 #: Where the data lies does not matter: its fingerprint says whether it is the same.
-DATA_LOCATION = ("root", "download", "mirror")
+DATA_LOCATION = ("root", "download", "mirror", "unlabelled")
 _PACKAGE_CODE = "package_code"
 
 
@@ -48,6 +50,7 @@ class Identity:
             before, now = (side.get(key, self.defaults.get(key)) for side in (there, here))
             if before != now and key.endswith(("fingerprint", "code")):
                 changed = "plugin code" if key.endswith("code") else "data fingerprint"
+                changed = "init checkpoint" if key.startswith("init") else changed
                 found.append(f"the {changed} has changed")
             elif before != now:
                 found.append(f"{key} is {before} there and {now} here")
@@ -71,10 +74,20 @@ def identity_of(config: RunConfig, fingerprint: str) -> Identity:
         options = {k: o for k, o in options_of(schema).items() if o.default is not REQUIRED}
         usual = {key: plain(option.default) for key, option in options.items()}
         silent = [
-            key for key, option in options.items() if is_added(option) and values[key] == usual[key]
+            key
+            for key, option in options.items()
+            if is_added(option) and values.get(key) == usual[key]
         ]
         settings[name] = {key: value for key, value in values.items() if key not in silent}
         defaults |= flatten({name: usual})
+    if config.method:
+        settings["method"] = config.method.to_settings()
+    if config.freeze:
+        settings["freeze"] = list(config.freeze)
+    if config.init:
+        parent = Path(config.init)
+        content = (parent / "model.ckpt" if parent.is_dir() else parent).read_bytes()
+        settings["init_fingerprint"] = hashlib.sha256(content).hexdigest()[:16]
     if config.callbacks:
         settings["callbacks"] = [choice.to_settings() for choice in config.callbacks]
     classes = [registry.get(c.name) for registry, c in config.choices() if registry is not LOGGERS]

@@ -22,7 +22,7 @@ Settings = dict[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
 
 #: `model=NAME` is short for `model.name=NAME`, so that it can stand beside `model.*`.
-_NAMED_SECTIONS = ("model", "data")
+_NAMED_SECTIONS = ("model", "data", "method")
 #: These map names to options. A name or a list of them is short for that.
 LISTED_SECTIONS = ("callbacks", "loggers")
 _PACKAGE = Path(__file__).parents[1]

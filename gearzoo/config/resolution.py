@@ -18,29 +18,29 @@ from gearzoo.config.schema import (
     plain,
     with_defaults,
 )
-from gearzoo.config.trainer import OWNED, check_trainer
+from gearzoo.config.trainer import OWNED, check_trainer, ranks
 from gearzoo.core import plugins
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.files import absolute
-from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, MODELS, Registry
+from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, METHODS, MODELS, Registry
 
 DEFAULT_MODEL, DEFAULT_DATA = "gearnet", "phm2009"
 
 
 def resolve(settings: Settings) -> RunConfig:
-    top = _top_level(settings)
+    top = top_level(settings)
     model, data = section(settings, "model"), section(settings, "data")
     model_name = str(model.pop("name", None) or DEFAULT_MODEL)
     data_name = str(data.pop("name", None) or DEFAULT_DATA)
     model_class, data_class = MODELS.get(model_name), DATA.get(data_name)
     fixed = {"recipe": Recipe, "trainer": Trainer, "wandb": WandbSettings}
+    method = _method(section(settings, "method"))
     _check_keys(settings, {"model": model_class, "data": data_class, **fixed})
     model, data = (
         check_options(model_class, model, "model."),
         check_options(data_class, data, "data."),
     )
-    if data.get("root"):
-        data["root"] = absolute(data["root"])
+    data |= {key: absolute(data[key]) for key in ("root", "unlabelled") if data.get(key)}
     recipe = check_options(Recipe, section(settings, "recipe"), "recipe.")
     config = RunConfig(
         model=Choice(model_name, plain(with_defaults(model_class, model))),
@@ -48,22 +48,38 @@ def resolve(settings: Settings) -> RunConfig:
         recipe=replace(getattr(model_class, "recipe", Recipe()), **recipe),
         trainer=plain(check_options(Trainer, section(settings, "trainer"), "trainer.")),
         wandb=build(WandbSettings, section(settings, "wandb"), "wandb."),
+        method=method,
         callbacks=_extensions(CALLBACKS, section(settings, "callbacks")),
         loggers=_extensions(LOGGERS, section(settings, "loggers")),
         **asdict(top),
     )
     check_trainer(config.trainer, elsewhere=bool(config.cluster))
+    if method and ranks(config.trainer) > 1:
+        raise UserError("A method runs on one device. Set trainer.devices=1, and raise jobs.")
+    if config.freeze and not config.init:
+        raise UserError("freeze keeps layers of a trained model. Add init=CHECKPOINT.")
     return config
 
 
-def _top_level(settings: Settings) -> TopLevel:
+def top_level(settings: Settings) -> TopLevel:
     """Loads the plug-ins, which the sections may name."""
     top = build(TopLevel, {k: v for k, v in settings.items() if k in options_of(TopLevel)})
     located = tuple(map(plugins.located, top.plugins))
     plugins.load_plugins(located)
     for plugin in located:
         plugins.approve(plugin)
-    return replace(top, plugins=located, output=absolute(top.output) if top.output else None)
+    output, init = (absolute(path) if path else None for path in (top.output, top.init))
+    return replace(top, plugins=located, output=output, init=init)
+
+
+def _method(given: Settings) -> Choice | None:
+    name = str(given.pop("name", None) or "none")
+    if name.lower() in ("none", "null"):
+        if given:
+            raise UserError(f"method.{min(given)} needs a method. Add method=NAME.")
+        return None
+    cls = METHODS.get(name)
+    return Choice(name, plain(with_defaults(cls, check_options(cls, given, "method."))))
 
 
 def _extensions(registry: Registry, listed: Settings) -> tuple[Choice, ...]:
@@ -82,7 +98,7 @@ def _extensions(registry: Registry, listed: Settings) -> tuple[Choice, ...]:
 
 def _check_keys(settings: Settings, schemas: dict[str, Factory]) -> None:
     """Refuse an unknown key with the nearest match, which may be in another section."""
-    sections = [*schemas, *LISTED_SECTIONS]
+    sections = [*schemas, *LISTED_SECTIONS, "method"]
     known = [*options_of(TopLevel), *sections, "model.name", "data.name"]
     known += [f"{name}.{key}" for name, schema in schemas.items() for key in accepted_by(schema)]
     for key in flatten(settings):
@@ -90,7 +106,7 @@ def _check_keys(settings: Settings, schemas: dict[str, Factory]) -> None:
         head, _, last = key.rpartition(".")
         if head == "trainer" and last in OWNED:
             raise UserError(f"{key} cannot be set: {OWNED[last]}.")
-        if key in known or head in LISTED_SECTIONS:
+        if key in known or head in (*LISTED_SECTIONS, "method"):
             continue
         same = "lr" if last == "learning_rate" else last
         if elsewhere := [other for other in known if other.endswith(f".{same}")]:

@@ -1,5 +1,6 @@
 """A run's settings, complete and checked."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Annotated, Literal, Self
@@ -9,7 +10,8 @@ from pydantic import Field
 from gearzoo.config.overrides import Settings
 from gearzoo.config.recipe import Recipe
 from gearzoo.config.schema import Count, Index, plain
-from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, MODELS, Registry
+from gearzoo.core.errors import UserError
+from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, METHODS, MODELS, Registry
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,20 @@ class WandbSettings:
     upload_weights: bool = False
     upload_signals: bool = False
 
+    def __post_init__(self) -> None:
+        project = self.destination[1]
+        if self.mode != "disabled" and (len(project) > 128 or set(project) & set("/\\#?%:")):
+            raise UserError(
+                f"W&B would refuse the project '{project}'. Give wandb.project up to 128 "
+                "characters, and none of / \\ # ? % :. A team goes in wandb.entity."
+            )
+
+    @property
+    def destination(self) -> tuple[str | None, str]:
+        """The entity and the project."""
+        project = self.project or os.environ.get("WANDB_PROJECT") or "gearzoo"
+        return self.entity or os.environ.get("WANDB_ENTITY"), project
+
 
 @dataclass(frozen=True, kw_only=True)
 class TopLevel:
@@ -49,6 +65,9 @@ class TopLevel:
     plugins: tuple[str, ...] = ()
     #: Over how many held-out values a sweep's trial averages its validation.
     validation_folds: Count = 1
+    #: A checkpoint to start from, and the layers that keep its weights.
+    init: str | None = None
+    freeze: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +77,7 @@ class RunConfig(TopLevel):
     recipe: Recipe
     trainer: Mapping[str, object]
     wandb: WandbSettings
+    method: Choice | None = None
     callbacks: tuple[Choice, ...] = ()
     loggers: tuple[Choice, ...] = ()
 
@@ -72,7 +92,8 @@ class RunConfig(TopLevel):
 
     def choices(self) -> list[tuple[Registry, Choice]]:
         """Every registered class that the run uses."""
-        extensions = [(CALLBACKS, self.callbacks), (LOGGERS, self.loggers)]
+        methods = (self.method,) if self.method else ()
+        extensions = [(METHODS, methods), (CALLBACKS, self.callbacks), (LOGGERS, self.loggers)]
         listed = [(registry, choice) for registry, choices in extensions for choice in choices]
         return [(MODELS, self.model), (DATA, self.data), *listed]
 
@@ -84,6 +105,7 @@ class RunConfig(TopLevel):
         settings: Settings = {
             "model": self.model.to_settings(),
             "data": self.data.to_settings(),
+            "method": self.method.to_settings() if self.method else {"name": None},
             "recipe": asdict(self.recipe),
             "trainer": dict(self.trainer),
             "callbacks": {choice.name: dict(choice.options) for choice in self.callbacks},

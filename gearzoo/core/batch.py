@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 
@@ -16,6 +17,16 @@ class Batch:
     labels: Tensor | None = None
     #: For a model that takes them: the shaft's rpm `(batch,)` and the orders `(batch, orders)`.
     kinematics: tuple[Tensor, ...] = ()
+    #: The speed of each window's recording, or 0 where it is not known.
+    rpm: Tensor | None = None
+    #: In training, the number of each window's condition.
+    domain: Tensor | None = None
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        whole = Batch.of([torch.cat(column) for column in zip(*(part.tensors for part in parts))])
+        speeds = [part.rpm for part in parts if part.rpm is not None]
+        return replace(whole, rpm=torch.cat(speeds)) if len(speeds) == len(parts) else whole
 
     @classmethod
     def of(cls, batch: "AnyBatch") -> "Batch":
@@ -42,12 +53,12 @@ class Batch:
         return *self.pair, *self.kinematics
 
     def to(self, device: Any, non_blocking: bool = False) -> Self:
-        def moved(tensor: Tensor) -> Tensor:
-            return tensor.to(device, non_blocking=non_blocking)
+        def moved(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(moved, value))
+            return None if value is None else value.to(device, non_blocking=non_blocking)
 
-        labels = None if self.labels is None else moved(self.labels)
-        kinematics = tuple(map(moved, self.kinematics))
-        return replace(self, windows=moved(self.windows), labels=labels, kinematics=kinematics)
+        return replace(self, **{name: moved(value) for name, value in vars(self).items()})
 
 
 AnyBatch = Batch | Sequence[Tensor] | Tensor

@@ -23,6 +23,7 @@ METRICS = {
     "accuracy": Metric(False, selects=True),
     "balanced_accuracy": Metric(False, selects=True),
     "f1": Metric(False, selects=True),
+    "auroc": Metric(False, selects=True),
     "recall": Metric(False),
     "component_f1": Metric(False),
     "calibration_error": Metric(True),

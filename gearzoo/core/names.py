@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from gearzoo.core.errors import UserError, unknown
 
+#: To a detector, the one class of all faults.
+ANOMALOUS = "anomalous"
+
 
 def name_key(name: str) -> str:
     """Equal for names that differ in case, Unicode form, spacing, or `1` against `1.0`."""

@@ -12,3 +12,5 @@ class Provenance(TypedDict, total=False):
     seen: dict[str, int]
     #: A sample of those recordings' landmarks, by which their copies and pieces are recognised.
     landmarks: str
+    #: What its method had to say.
+    remark: str

@@ -1,4 +1,4 @@
-"""Models, datasets, callbacks and loggers by name."""
+"""Models, datasets, methods, callbacks and loggers by name."""
 
 import importlib
 import inspect
@@ -62,11 +62,13 @@ class Registry:
 
 MODELS = Registry("model", "gearzoo.models.zoo")
 DATA = Registry("data", "gearzoo.data.sets")
+METHODS = Registry("method", "gearzoo.methods.zoo")
 CALLBACKS = Registry("callback", "gearzoo.training.extensions")
 LOGGERS = Registry("logger", "gearzoo.training.extensions")
-REGISTRIES = {registry.kind: registry for registry in (MODELS, DATA, CALLBACKS, LOGGERS)}
+REGISTRIES = {registry.kind: registry for registry in (MODELS, DATA, METHODS, CALLBACKS, LOGGERS)}
 register_model = MODELS.register
 register_data = DATA.register
+register_method = METHODS.register
 register_callback = CALLBACKS.register
 register_logger = LOGGERS.register
 

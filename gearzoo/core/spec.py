@@ -5,6 +5,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from gearzoo.core.names import ANOMALOUS
+
 
 class DataSummary(TypedDict):
     """What a run records about its data. The fingerprints cover samples, labels and split."""
@@ -71,6 +73,11 @@ class DataSpec:
     @property
     def num_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def detects(self) -> bool:
+        """Whether the classes are healthy and anything else."""
+        return self.classes == (self.healthy, ANOMALOUS)
 
     @property
     def healthy_number(self) -> int | None:

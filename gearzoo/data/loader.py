@@ -1,10 +1,13 @@
 """Batches as one gather from the corpus, with no per-window Python."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gearzoo.core.batch import Batch
@@ -16,6 +19,18 @@ from gearzoo.data.kinematics import Kinematics
 def evaluation_batch(spec: DataSpec) -> int:
     """As many windows as keep a network's activations in the processor's cache."""
     return max(4, 2**18 // (spec.window * spec.channels))
+
+
+@dataclass(frozen=True)
+class ByRecording:
+    """Values of the recordings in a corpus, by the fields of `Batch` that they fill."""
+
+    offsets: NDArray[np.int64]
+    columns: Mapping[str, NDArray[Any]]
+
+    def at(self, starts: Tensor) -> dict[str, Tensor]:
+        recording = np.searchsorted(self.offsets, starts.numpy(), side="right") - 1
+        return {name: torch.from_numpy(values[recording]) for name, values in self.columns.items()}
 
 
 @dataclass
@@ -32,6 +47,7 @@ class WindowLoader:
     rank: int = 0
     world_size: int = 1
     kinematics: Kinematics | None = None
+    by_recording: ByRecording | None = None
 
     def __len__(self) -> int:
         # Batches of nearly equal size: a last batch of one window would break batch norm.
@@ -51,10 +67,13 @@ class WindowLoader:
             map(torch.from_numpy, self.kinematics.at(starts.numpy())) if self.kinematics else ()
         )
         pieces = (t.to(rows.device).tensor_split(len(self)) for t in (starts, labels, *extras))
-        for batch_starts, batch_labels, *extra in zip(*pieces):
+        facts = self.by_recording.at(starts) if self.by_recording else {}
+        columns = {name: t.to(rows.device).tensor_split(len(self)) for name, t in facts.items()}
+        for number, (batch_starts, batch_labels, *extra) in enumerate(zip(*pieces)):
             windows = rows.index_select(0, batch_starts[mine]).view(-1, self.window, channels)
             kinematics = tuple(tensor[mine] for tensor in extra)
-            yield Batch(windows.transpose(1, 2).contiguous(), batch_labels[mine], kinematics)
+            own = {name: column[number][mine] for name, column in columns.items()}
+            yield Batch(windows.transpose(1, 2).contiguous(), batch_labels[mine], kinematics, **own)
 
 
 @dataclass(kw_only=True)

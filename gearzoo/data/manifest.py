@@ -62,7 +62,7 @@ def read_manifest(path: Path) -> Listing:
     order_columns = {n: m[1] for n, title in titles.items() if (m := _ORDER_TITLE.fullmatch(title))}
     recordings, faults = [], dict[str, tuple[str, ...]]()
     for where, row in rows.items():
-        file, label = _file(where, path.parent, row), _required(where, row, "label")
+        file, label = _file(where, path.parent, row), row.pop("label", "")
         split, rate = row.pop(split_column, None), row.pop(rate_column, None)
         if split and not split_named(split):
             raise UserError(f"{where}: {unknown('split', split, ['train', 'val', 'test'])}")
@@ -93,7 +93,11 @@ def read_manifest(path: Path) -> Listing:
     spelled = usual_spellings(part for row in rows.values() for part in _faults(row))
     for (where, row), recording in zip(rows.items(), recordings):
         parts = tuple(sorted(spelled[part] for part in _faults(row)))
-        if "faults" in titles and faults.setdefault(recording.label, parts) != parts:
+        if (
+            "faults" in titles
+            and recording.label
+            and faults.setdefault(recording.label, parts) != parts
+        ):
             raise UserError(f"{where} gives its class other faults than an earlier row does.")
     return Listing(sorted(recordings, key=lambda row: (row.label, str(row.signal))), faults)
 

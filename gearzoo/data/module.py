@@ -4,7 +4,7 @@ import hashlib
 import inspect
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, dataclass_transform
 
@@ -17,23 +17,25 @@ from torch import Tensor
 from gearzoo.config.schema import Added, Count, Index, NonNegative, Positive
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.files import digest
-from gearzoo.core.names import class_numbers, healthy_class, name_key
+from gearzoo.core.names import ANOMALOUS, class_numbers, healthy_class, name_key
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec, DataSummary
 from gearzoo.core.tables import Row
-from gearzoo.data import seen
+from gearzoo.data import labelling, seen
 from gearzoo.data.augment import Augmentation
 from gearzoo.data.channels import Channels
 from gearzoo.data.corpus import Corpus
 from gearzoo.data.kinematics import Kinematics
-from gearzoo.data.loader import TrainingLoader, WindowLoader, evaluation_batch
+from gearzoo.data.loader import ByRecording, TrainingLoader, WindowLoader, evaluation_batch
 from gearzoo.data.protocols import Division, HeldOut, KFold, Protocol, Values
 from gearzoo.data.recording import SPLITS, Recording, Split, condition_text
 from gearzoo.data.selection import Selection
 from gearzoo.data.shafts import Motion, Orders, PulsesPerTurn, Rpm, Tachometer
 from gearzoo.data.source import Source
 from gearzoo.data.units import Unit, find_units
-from gearzoo.data.windows import Indices, Windows
+from gearzoo.data.windows import Indices, Span, Windows, cut, training_stride
+
+_FEWEST_FOR_A_THRESHOLD = 5
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ class VibrationData(_Options):
     validate_on: Annotated[Values | None, Added] = None
     folds: Annotated[int, Field(ge=2, le=1000), Added] = 5
     healthy: Annotated[str | None, Added] = None
+    healthy_only: Annotated[bool, Added] = False
+    unlabelled: Annotated[str | None, Added] = None
+    adapt: Annotated[bool, Added] = False
     rpm: Rpm = None
     orders: Orders = None
     pulses_per_turn: PulsesPerTurn = None
@@ -117,18 +122,38 @@ class VibrationData(_Options):
     # What follows from the table.
 
     @cached_property
+    def listed(self) -> list[Recording]:
+        """The table, before `adapt` hides any label."""
+        table = labelling.with_unlabelled(self.recordings(), self.unlabelled)
+        if all(row.label == "" for row in table):
+            raise UserError(
+                f"{type(self).__name__} found no {'labelled ' * bool(table)}recordings. "
+                "Check data.root."
+            )
+        return labelling.healthy_or_not(table, self.healthy) if self.healthy_only else table
+
+    @cached_property
     def table(self) -> list[Recording]:
-        table = list(self.recordings())
-        if not table:
-            raise UserError(f"{type(self).__name__} found no recordings. Check data.root.")
-        return table
+        return labelling.hiding(
+            self.listed, self.chosen_protocol.hidden(self) if self.adapt else ()
+        )
+
+    @cached_property
+    def only_tested(self) -> list[int]:
+        """The faulty recordings, where a model learns from healthy ones alone."""
+        return [n for n, r in enumerate(self.table) if self.healthy_only and r.label == ANOMALOUS]
+
+    @cached_property
+    def learned(self) -> set[int]:
+        """The recordings that the split may give to training."""
+        return {n for n, row in enumerate(self.table) if row.label != ""} - set(self.only_tested)
 
     @cached_property
     def condition_values(self) -> dict[str, list[str]]:
         """For each condition, every recording's value in its usual spelling, or an empty text."""
         conditions = {}
-        for name in dict.fromkeys(name for row in self.table for name in row.conditions):
-            values = [str(row.conditions.get(name, "")) for row in self.table]
+        for name in dict.fromkeys(name for row in self.listed for name in row.conditions):
+            values = [str(row.conditions.get(name, "")) for row in self.listed]
             usual = {condition_text(v): v for v, _ in reversed(Counter(values).most_common())}
             conditions[name] = [usual[condition_text(value)] for value in values]
         return conditions
@@ -144,19 +169,22 @@ class VibrationData(_Options):
 
     @cached_property
     def inseparable(self) -> list[Unit]:
-        return find_units(self.table, self.corpus)
+        return find_units(self.table, self.corpus, self.learned)
 
     @property
     def group_numbers(self) -> Indices:
         """For each recording, a number that it shares with those that must stay beside it."""
         groups = np.zeros(len(self.table), np.int64)
-        for number, unit in enumerate(self.inseparable):
+        faulty = find_units(self.table, self.corpus, set(self.only_tested))
+        for number, unit in enumerate([*self.inseparable, *faulty]):
             groups[unit.recordings] = number
         return groups
 
     @cached_property
     def spec(self) -> DataSpec:
-        classes = tuple(dict.fromkeys(str(recording.label) for recording in self.table))
+        classes = tuple(dict.fromkeys(str(self.table[n].label) for n in sorted(self.learned)))
+        healthy = classes[0] if self.healthy_only else healthy_class(classes, self.healthy)
+        classes += (ANOMALOUS,) * self.healthy_only
         facts = self.corpus.facts
         orders = [*(self.orders or ()), *(name for row in self.table for name in row.orders)]
         return DataSpec(
@@ -170,7 +198,7 @@ class VibrationData(_Options):
             variable=self.selection().variable,
             layout=facts.plan.layout,
             band=facts.band,
-            healthy=healthy_class(classes, self.healthy),
+            healthy=healthy,
             orders=tuple({name_key(name): name for name in orders}.values()),
             turns=self.turns,
         )
@@ -190,33 +218,71 @@ class VibrationData(_Options):
                 f"what it holds out, one of: {', '.join([*self.condition_values, 'kfold'])}."
             )
         if self.spec.num_classes < 2:
-            raise UserError(f"'{self.spec.classes[0]}' is the only class. Training needs two.")
+            raise UserError(
+                f"'{self.spec.classes[0]}' is the only class. A classifier needs two; "
+                "model=anomaly learns from healthy recordings alone."
+            )
         division = self.chosen_protocol.divide(self)
         trained = {str(self.table[r].label) for r in np.unique(division.windows["train"].recording)}
         if not len(division.windows["test"]):
             raise UserError("No recording is marked 'test'. Mark some, or mark none at all.")
-        for name in self.spec.classes:
+        if self.healthy_only and ANOMALOUS in trained:
+            raise UserError(f"data.protocol={self.protocol} trains on faults. Choose another.")
+        for name in self.spec.classes[: 1 if self.healthy_only else None]:
             if name not in trained:
                 raise UserError(
                     f"Class '{name}' has nothing to train on ({division.description}). "
                     "Add a training recording of it, or leave the class out."
                 )
-        if not len(division.windows["val"]):
+        validating = self.labels(division.windows["val"])
+        if not len(validating):
             raise UserError("No window is left to validate on. Lower data.window, or add data.")
+        if self.healthy_only and (count := np.sum(validating == 0)) < _FEWEST_FOR_A_THRESHOLD:
+            raise UserError(
+                f"{count} healthy validation window(s) are too few to set a threshold. Lower "
+                "data.window, or add recordings."
+            )
         return division
 
     @property
     def windows(self) -> dict[Split, Windows]:
         return self.division.windows
 
+    @cached_property
+    def unlabelled_windows(self) -> Windows:
+        """Of the recordings without a label, but for any that shares samples with a test."""
+        rows = {n: row for n, row in enumerate(self.table) if row.label == ""}
+        marked = [n for n, row in enumerate(self.table) if row.split == "test"]
+        tested = {*marked, *np.unique(self.windows["test"].recording).tolist()}
+        # By name: a table's order may follow labels that are now hidden.
+        numbers = sorted(
+            labelling.apart_from(rows, tested, self.corpus), key=lambda n: str(rows[n].path)
+        )
+        spans = [Span(number, 0, self.corpus.lengths[number]) for number in numbers]
+        return cut(spans, self.window, self.stride or training_stride(spans, self.window))
+
+    @cached_property
+    def domains(self) -> Indices:
+        """Each training recording's condition, by number: the held-out one, or all together."""
+        conditions = {name_key(name): values for name, values in self.condition_values.items()}
+        chosen = conditions.get(name_key(self.protocol))
+        columns = [chosen] if chosen else [[""] * len(self.table), *conditions.values()]
+        domains, numbers = np.zeros(len(self.table), np.int64), dict[tuple[str, ...], int]()
+        for row in np.unique(self.windows["train"].recording):
+            domains[row] = numbers.setdefault(tuple(c[row] for c in columns), len(numbers))
+        return domains
+
     def labels(self, windows: Windows, classes: Sequence[str] = ()) -> Indices:
         """Each window's class, by its number in `classes` or else in this dataset."""
         own = {name: number for number, name in enumerate(self.spec.classes)}
         numbers = np.array(class_numbers(self.spec.classes, classes or self.spec.classes))
-        return np.asarray(numbers[[own[str(row.label)] for row in self.table]][windows.recording])
+        rows = [own[str(row.label)] if row.label != "" else 0 for row in self.table]
+        return np.asarray(numbers[rows][windows.recording])
 
     def describe(self) -> DataSummary:
-        prints = {split: self._fingerprint(self.windows[split]) for split in SPLITS}
+        prints: dict[str, str] = {split: self._fingerprint(self.windows[split]) for split in SPLITS}
+        if len(self.unlabelled_windows):
+            prints["unlabelled"] = self._fingerprint(self.unlabelled_windows)
         return {
             "protocol": self.protocol,
             "holdout": self.division.holdout,
@@ -233,13 +299,17 @@ class VibrationData(_Options):
             "test_fingerprint": prints["test"],
         }
 
-    def provenance(self, earlier: Provenance) -> Provenance:
+    def provenance(self, earlier: Provenance, *, unlabelled: bool = False) -> Provenance:
         """A model's record once it has been fitted on this data too."""
         reach = np.zeros(len(self.table), dtype=np.int64)
-        for windows in (self.windows["train"], self.windows["val"]):
+        for windows in (
+            self.windows["train"],
+            self.windows["val"],
+            *[self.unlabelled_windows] * unlabelled,
+        ):
             np.maximum.at(reach, windows.recording, windows.start + windows.slack + self.window)
         sighted = seen.joined(earlier, self.signal_source.remember(reach))
-        return earlier | sighted | {"simulated": self.simulated}
+        return earlier | sighted | {"simulated": self.simulated or earlier.get("simulated", False)}
 
     # Loaders.
 
@@ -265,24 +335,23 @@ class VibrationData(_Options):
             *self._indices(windows),
             batch_size,
             kinematics=self._served.kinematics,
+            by_recording=self._by_recording(),
         )
 
     def fitting_loader(self) -> WindowLoader:
         """The training windows, unaugmented, in an order of which any beginning is a sample."""
         return self.loader(self.windows["train"].shuffled())
 
+    def validation_sample(self) -> WindowLoader:
+        return self.loader(self.windows["val"].shuffled())
+
     def train_dataloader(self) -> TrainingLoader:
-        train = self.windows["train"]
-        return TrainingLoader(
-            self._resident_samples(),
-            *self._indices(train),
-            self._served.batch_size,
-            *self._place(),
-            slack=torch.from_numpy(train.slack * self.fresh_offsets),
-            kinematics=self._served.kinematics,
-            balance=self.balance,
-            augmentation=Augmentation(self.noise, self.gain, self.flip),
-        )
+        return self._training_loader(self.windows["train"], self.balance)
+
+    def unlabelled_loader(self, labels: Tensor | None = None) -> TrainingLoader:
+        """Shuffled unlabelled windows. They come with these labels, evenly, or else all with 0."""
+        loader = self._training_loader(self.unlabelled_windows, balance=True)
+        return replace(loader, labels=torch.zeros_like(loader.labels) if labels is None else labels)
 
     def val_dataloader(self) -> WindowLoader:
         # Shuffled, so that `limit_val_batches` still sees every class.
@@ -317,11 +386,32 @@ class VibrationData(_Options):
             self._gpu_samples = samples.to(device) if fits else samples
         return self._gpu_samples
 
+    def _training_loader(self, windows: Windows, balance: bool) -> TrainingLoader:
+        return TrainingLoader(
+            self._resident_samples(),
+            *self._indices(windows),
+            self._served.batch_size,
+            *self._place(),
+            slack=torch.from_numpy(windows.slack * self.fresh_offsets),
+            kinematics=self._served.kinematics,
+            by_recording=self._by_recording(domain=self.domains),
+            balance=balance,
+            augmentation=Augmentation(self.noise, self.gain, self.flip),
+        )
+
+    def _by_recording(self, **more: Indices) -> ByRecording:
+        return ByRecording(self.corpus.offsets, {"rpm": self.signal_source.speeds, **more})
+
     def _evaluation_loader(self, windows: Windows) -> WindowLoader:
         samples = self._resident_samples()
         batch_size = evaluation_batch(self.spec) * (8 if samples.is_cuda else 1)
         return WindowLoader(
-            samples, *self._indices(windows), batch_size, *self._place(), self._served.kinematics
+            samples,
+            *self._indices(windows),
+            batch_size,
+            *self._place(),
+            self._served.kinematics,
+            self._by_recording(),
         )
 
     def _indices(self, windows: Windows) -> tuple[int, Tensor, Tensor]:

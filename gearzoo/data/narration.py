@@ -14,6 +14,15 @@ def narrate(data: VibrationData) -> list[str]:
         f"Sample rate: {_rate(data.corpus)}",
         f"Split: {data.division.description}",
     ]
+    if data.healthy_only:
+        lines.append(f"Only '{data.spec.healthy}' trains; every other class counts as anomalous.")
+    if unlabelled := sum(row.label == "" for row in data.table):
+        apart = len(set(data.unlabelled_windows.recording.tolist()))
+        tested = f"; {unlabelled - apart} are, or overlap, tests and are left out"
+        lines.append(
+            f"{unlabelled} unlabelled recording(s), which only a method= uses"
+            + tested * (apart < unlabelled)
+        )
     if data.turns:
         lines.append(f"Order tracking: {data.turns:g} turns a window")
     return [*lines, *filter(None, [sharing_note(data.inseparable, data.corpus)]), *data.remarks()]

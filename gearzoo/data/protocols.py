@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gearzoo.core.errors import UserError, unknown
+from gearzoo.data.labelling import apart_from, every_other
 from gearzoo.data.recording import SPLITS, Split, condition_text
 from gearzoo.data.splits import Partition, Side
-from gearzoo.data.windows import Windows, cut, training_stride
+from gearzoo.data.windows import Span, Windows, cut, training_stride
 
 if TYPE_CHECKING:
     from gearzoo.data.module import VibrationData
@@ -40,9 +41,16 @@ class Protocol:
         """The values that `data.validate_on` takes beside the holdout, the most telling first."""
         return []
 
+    def hidden(self, data: "VibrationData") -> set[int]:
+        """The recordings whose labels `data.adapt` hides."""
+        raise UserError(
+            "data.adapt needs a held-out condition, as in data.protocol=speed data.holdout=40. "
+            "For unlabelled files of your own, use data.unlabelled=DIR."
+        )
+
     def divide(self, data: "VibrationData") -> Division:
         partition = partition_of(data)
-        if any(row.split for row in data.table):
+        if any(data.table[number].split for number in data.learned):
             partition.assign([row.split or "train" for row in data.table])
             return divided(data, partition, "held-out recordings: those marked test")
         lone = partition.draw_test()
@@ -65,16 +73,21 @@ class HeldOut(Protocol):
     def values(self, data: "VibrationData") -> list[str]:
         """Each recording's value, as the data spells it."""
         values = data.condition_values[self.name]
-        if "" in values:
-            number = values.index("")
-            source = data.table[number].title(number)
-            raise UserError(
-                f"{source} has no value for '{self.name}'. Fill it in, or leave it out."
-            )
-        return values
+        for number, (row, value) in enumerate(zip(data.listed, values)):
+            if row.label != "" and not value:
+                raise UserError(
+                    f"{row.title(number)} has no value for '{self.name}'. Fill it in, or leave it "
+                    "out."
+                )
+        return [value if row.label != "" else "" for row, value in zip(data.listed, values)]
+
+    def hidden(self, data: "VibrationData") -> set[int]:
+        tested, values = self._selected(data, "holdout", data.holdout or ()), self.values(data)
+        numbers = [n for n, value in enumerate(values) if condition_text(value) in tested]
+        return every_other(data.listed, [n for n in numbers if data.listed[n].split != "test"])
 
     def folds(self, data: "VibrationData") -> list[str]:
-        return list(dict.fromkeys(map(condition_text, self.values(data))))
+        return list(dict.fromkeys(map(condition_text, filter(None, self.values(data)))))
 
     def validation_folds(self, data: "VibrationData") -> list[str]:
         values, tested = self.values(data), self._selected(data, "holdout", data.holdout or ())
@@ -90,7 +103,8 @@ class HeldOut(Protocol):
         return sorted(spared, key=lambda value: -len(classes[value]))
 
     def divide(self, data: "VibrationData") -> Division:
-        spelled = dict(zip(map(condition_text, values := self.values(data)), values))
+        values = self.values(data)
+        spelled = {condition_text(value): value for value in values if value}
         if data.holdout is None:
             raise UserError(
                 f"data.protocol={data.protocol} needs data.holdout, one of: "
@@ -116,7 +130,7 @@ class HeldOut(Protocol):
             description += f", validated on {', '.join(spelled[value] for value in validating)}"
         if unused := sides.count("unused"):
             description += f"; {unused} other recording(s) marked test are left out"
-        return Division(divided(data, partition, description).windows, description, holdout)
+        return Division(divided(data, partition, description, sides).windows, description, holdout)
 
     def _selected(self, data: "VibrationData", key: str, wanted: Values) -> list[str]:
         choices, selected = self.folds(data), []
@@ -128,7 +142,7 @@ class HeldOut(Protocol):
             )
             if not found:
                 raise UserError(
-                    f"{unknown(f'data.{key}', item, sorted(set(self.values(data))))} "
+                    f"{unknown(f'data.{key}', item, sorted(set(self.values(data)) - {''}))} "
                     f"It takes one selected {self.name}, a list, or a range such as 30..40."
                 )
             selected += found
@@ -140,6 +154,9 @@ class KFold(HeldOut):
     """Deals each class's recordings or groups to the folds in turn, and holds out folds."""
 
     name: str = "fold"
+
+    def hidden(self, data: "VibrationData") -> set[int]:
+        return Protocol.hidden(self, data)
 
     def values(self, data: "VibrationData") -> list[str]:
         partition, values = partition_of(data), [""] * len(data.table)
@@ -158,6 +175,8 @@ class KFold(HeldOut):
                         values[recording] = str(fold)
                         counts[data.table[recording].label][fold] += 1
                         totals[fold] += 1
+        for turn, recording in enumerate(data.only_tested):
+            values[recording] = str(turn % data.folds)
         return values
 
     def folds(self, data: "VibrationData") -> list[str]:
@@ -168,11 +187,19 @@ def partition_of(data: "VibrationData") -> Partition:
     return Partition(data.table, data.corpus, data.inseparable, data.window, data.split_seed)
 
 
-def divided(data: "VibrationData", partition: Partition, description: str) -> Division:
+def divided(
+    data: "VibrationData", partition: Partition, description: str, sides: Sequence[Side] = ()
+) -> Division:
+    """`sides` are those of a held-out condition, if there is one."""
     spans = partition.spans()
+    used = [span.recording for split in ("train", "val") for span in spans[split]]
+    for number in apart_from(data.only_tested, used, data.corpus):
+        side = sides[number] if sides else "val" if data.table[number].split == "val" else "test"
+        if side == "val" or side == "test":
+            spans[side].append(Span(number, 0, data.corpus.lengths[number]))
     strides = {
         "train": data.stride or training_stride(spans["train"], data.window),
-        "val": max(1, data.window // 2),
+        "val": max(1, data.window // (8 if data.healthy_only else 2)),
         "test": data.window,
     }
     return Division({s: cut(spans[s], data.window, strides[s]) for s in SPLITS}, description)

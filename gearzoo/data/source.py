@@ -1,11 +1,14 @@
 """A table of recordings as one model reads it: by time or by angle, with or without kinematics."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gearzoo.core.errors import UserError
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.data import seen
@@ -44,6 +47,15 @@ class Source:
     @cached_property
     def shafts(self) -> list[Shaft]:
         return load_shafts(self.table, self.selection, self.motion, self.timed.sample_rate)
+
+    @cached_property
+    def speeds(self) -> NDArray[np.float32]:
+        """Each recording's rpm, or 0 where it is not known."""
+        stated = [row.rpm or self.motion.rpm or 0 for row in self.table]
+        if not all(stated) and (self.timed.facts.set_aside or self.motion.tachometer is not None):
+            with suppress(UserError):
+                stated = [shaft.mean_rpm for shaft in self.shafts]
+        return np.array(stated, np.float32)
 
     def kinematics(self, spec: DataSpec, required: Sequence[str] | None) -> Kinematics | None:
         """For a model that requires these orders. One that takes no kinematics gives None."""

@@ -30,7 +30,8 @@ class Partition:
         seed: int,
     ) -> None:
         self.table, self.corpus, self.units, self.window = table, corpus, units, window
-        members = defaultdict[str, list[Unit]](list, {row.label: [] for row in table})
+        labels = set().union(*(unit.labels for unit in units))
+        members: dict[str, list[Unit]] = {row.label: [] for row in table if row.label in labels}
         for unit in units:
             for label in unit.labels:
                 members[label].append(unit)

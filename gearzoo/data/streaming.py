@@ -1,11 +1,13 @@
 """One file's windows for a trained model, a block at a time and without the cache."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
 
 from gearzoo.core.batch import Batch
+from gearzoo.core.errors import UserError
 from gearzoo.core.spec import DataSpec
 from gearzoo.data.corpus import check_length
 from gearzoo.data.kinematics import Kinematics, order_table
@@ -18,7 +20,12 @@ from gearzoo.data.selection import FileSettings
 
 
 def batches_of(
-    recording: Recording, settings: FileSettings, spec: DataSpec, required: Sequence[str] | None
+    recording: Recording,
+    settings: FileSettings,
+    spec: DataSpec,
+    required: Sequence[str] | None,
+    *,
+    with_speed: bool = False,
 ) -> Iterator[Batch]:
     """`required` are the orders that the model needs, or None if it takes no kinematics."""
     selection = settings.selection(spec)
@@ -26,6 +33,10 @@ def batches_of(
         whole = selection.open(part, keep=False)
         signal = resampled(selection.pick(whole), spec.sample_rate, spec.band)
         blocks, length, kinematics = signal.blocks(spec.window), len(signal), None
+        rpm = part.rpm or settings.rpm or 0
+        if with_speed and not rpm:
+            with suppress(UserError):
+                rpm = settings.shaft_of(part, whole, spec.sample_rate).mean_rpm
         if spec.turns or required is not None:
             shaft = settings.shaft_of(part, whole, spec.sample_rate)
         if required is not None:
@@ -42,4 +53,6 @@ def batches_of(
             for batch in windows.split(evaluation_batch(spec)):
                 starts, done = (done + np.arange(len(batch))) * spec.window, done + len(batch)
                 extra = tuple(map(torch.from_numpy, kinematics.at(starts))) if kinematics else ()
-                yield Batch(batch.contiguous(), kinematics=extra)
+                yield Batch(
+                    batch.contiguous(), kinematics=extra, rpm=torch.full((len(batch),), float(rpm))
+                )

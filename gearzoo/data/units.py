@@ -1,7 +1,7 @@
 """Which recordings must stay together: those that share samples, and those of one group."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from gearzoo.core.errors import UserError
@@ -31,11 +31,13 @@ class Unit:
         return [recording for stretch in self.stretches for recording in stretch.starts]
 
 
-def find_units(table: Sequence[Recording], corpus: Corpus) -> list[Unit]:
-    """In the order of their first recordings."""
+def find_units(table: Sequence[Recording], corpus: Corpus, numbers: Set[int]) -> list[Unit]:
+    """Of these recordings, in the order of their first ones."""
     _check_labels(table, corpus)
     stretches = []
-    for starts in _connected(len(table), corpus.overlaps):
+    for starts in connected(len(table), corpus.overlaps):
+        if not (starts := {r: start for r, start in starts.items() if r in numbers}):
+            continue
         first = min(starts.values())
         starts = {recording: start - first for recording, start in sorted(starts.items())}
         stretches.append(Stretch(starts, max(at + corpus.lengths[r] for r, at in starts.items())))
@@ -46,7 +48,7 @@ def find_units(table: Sequence[Recording], corpus: Corpus) -> list[Unit]:
         for recording in stretch.starts
         if (group := table[recording].group) is not None
     ]
-    members = ([stretches[n] for n in sorted(found)] for found in _connected(len(stretches), links))
+    members = ([stretches[n] for n in sorted(found)] for found in connected(len(stretches), links))
     return [Unit(found, {table[r].label for s in found for r in s.starts}) for found in members]
 
 
@@ -54,7 +56,7 @@ def sharing_note(units: Sequence[Unit], corpus: Corpus) -> str | None:
     shared = [s for unit in units for s in unit.stretches if len(s.starts) > 1]
     if not shared:
         return None
-    one, other, _ = corpus.overlaps[0]
+    one, other, *_ = shared[0].starts
     return (
         f"{sum(len(stretch.starts) for stretch in shared)} recordings are copies or share samples, "
         f"such as {corpus.sources[one]} and {corpus.sources[other]}. What they share stays on one "
@@ -62,7 +64,7 @@ def sharing_note(units: Sequence[Unit], corpus: Corpus) -> str | None:
     )
 
 
-def _connected(count: int, links: Sequence[tuple[int, int, int]]) -> list[dict[int, int]]:
+def connected(count: int, links: Sequence[tuple[int, int, int]]) -> list[dict[int, int]]:
     """The connected sets of `range(count)`, each member with its offset from the first."""
     neighbours = defaultdict(list)
     for one, other, offset in links:
@@ -86,7 +88,8 @@ def _check_labels(table: Sequence[Recording], corpus: Corpus) -> None:
     for one, other, offset in corpus.overlaps:
         whole = offset == 0 and corpus.lengths[one] == corpus.lengths[other]
         same_rate = corpus.facts.rates[one] == corpus.facts.rates[other]
-        if whole and same_rate and table[one].label != table[other].label:
+        labels = {table[one].label, table[other].label} - {""}
+        if whole and same_rate and len(labels) > 1:
             raise UserError(
                 f"{corpus.sources[one]} and {corpus.sources[other]} hold identical signals under "
                 "two labels. Remove the one that is wrong."

@@ -22,7 +22,7 @@ from gearzoo.runs.folds import open_folds
 from gearzoo.runs.run import Run
 from gearzoo.runs.scheduler import Scheduler
 from gearzoo.runs.train import run_seed
-from gearzoo.runs.wandb_session import table
+from gearzoo.runs.wandb_content import table
 
 #: Settings that may change between two commands on one folder, as no cell's numbers depend on them.
 _FREE = (
@@ -38,7 +38,7 @@ _FREE = (
 )
 
 #: The groups of settings that an entry of `models` may carry beside the model's own options.
-_SECTIONS = ("recipe", "trainer", "data", "callbacks")
+_SECTIONS = ("recipe", "trainer", "data", "callbacks", "method", "init", "freeze")
 
 
 class BenchmarkOutcome(TypedDict):
@@ -82,6 +82,9 @@ def benchmark(file: str | Path, overrides: Overrides = ()) -> BenchmarkOutcome:
         claim(folder, "benchmark", identity, ("results.csv", "results.md")) as record,
         Scheduler(first, run_seed, jobs, folder) as scheduler,
     ):
+        study = f"{path.stem}-{record['id'][:6]}"
+        for run, _ in runs.values():
+            run.study = study
         scheduler.finish(run for run, _ in runs.values())
         rows = [results.cell_row(run, label) for run, label in runs.values()]
         readable, folds = [results.readable(row) for row in rows], results.over_folds(rows)
@@ -90,7 +93,8 @@ def benchmark(file: str | Path, overrides: Overrides = ()) -> BenchmarkOutcome:
         scheduler.tracker.log(
             [record["id"], rows],
             lambda: {"results": table(rows), **({"folds": table(folds)} if folds else {})},
-            name=f"benchmark-{path.stem}",
+            study,
+            name=f"benchmark-{study}",
             job_type="benchmark",
         )
     return {"rows": rows, "table": readable, "folds": folds, "output": str(folder)}

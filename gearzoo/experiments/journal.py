@@ -10,7 +10,7 @@ from optuna.storages.journal import JournalFileBackend
 
 from gearzoo.core.errors import DamagedError
 from gearzoo.core.files import write_bytes, writing
-from gearzoo.runs.progress import say
+from gearzoo.core.terminal import say
 
 
 class _HeldLock:
@@ -23,9 +23,7 @@ class _HeldLock:
         pass
 
 
-def open_study(
-    journal: Path, goal: Literal["minimize", "maximize"], pruner: optuna.pruners.BasePruner
-) -> optuna.Study:
+def open_study(journal: Path, goal: Literal["minimize", "maximize"]) -> optuna.Study:
     if journal.exists():
         _cut_at_damage(journal)
     lock: Any = _HeldLock()
@@ -36,7 +34,6 @@ def open_study(
                 storage=storage,
                 study_name="sweep",
                 direction=goal,
-                pruner=pruner,
                 load_if_exists=True,
             )
     except (KeyError, TypeError, AssertionError, IndexError) as error:

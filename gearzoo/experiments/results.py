@@ -27,6 +27,7 @@ class Cell(TypedDict):
     file_accuracy: float | None
     false_alarms: float | None
     missed_faults: float | None
+    auroc: float | None
     f1: float | None
     calibration_error: float | None
     unfamiliar: float | None
@@ -68,6 +69,7 @@ def cell_row(run: Run, label: str) -> Cell:
         "file_accuracy": means.get("test/file_accuracy"),
         "false_alarms": means.get("test/false_alarms"),
         "missed_faults": means.get("test/missed_faults"),
+        "auroc": means.get("test/auroc"),
         "f1": means.get("test/f1"),
         "calibration_error": means.get("test/calibration_error"),
         "unfamiliar": means.get("test/unfamiliar"),
@@ -95,6 +97,7 @@ def readable(row: Cell) -> Row:
         "std": percent(row["std"]),
         "95 % interval": interval(bounds),
         "file accuracy": percent(row["file_accuracy"]),
+        **({} if row["auroc"] is None else {"AUROC": percent(row["auroc"])}),
         "parameters": None if row["parameters"] is None else round(row["parameters"]),
         "seconds a seed": row["train_seconds"] and round(row["train_seconds"], 1),
     }
@@ -119,6 +122,8 @@ def over_folds(rows: list[Cell]) -> list[Row]:
                 "worst": f"{percent(min(figures))} at {worst['holdout']}" if worst else "n/a",
             }
         )
+        if areas := [fold["auroc"] for fold in folds if fold["auroc"] is not None]:
+            table[-1] = {**table[-1], "mean AUROC": percent(fmean(areas))}
     return table
 
 

@@ -55,6 +55,19 @@ def read_parameters(entries: object, prefix: str = "") -> dict[str, Parameter]:
     return parameters
 
 
+def check_bounds(entries: object) -> None:
+    """`wandb sweep` takes bounds of one type only, and to its YAML reader `1e-4` is text."""
+    for key, entry in entries.items() if isinstance(entries, dict) else ():
+        if isinstance(entry, dict) and {"min", "max"} <= set(entry) and "distribution" not in entry:
+            if {type(entry["min"]), type(entry["max"])} not in ({int}, {float}):
+                raise UserError(
+                    f"W&B finds the bounds of '{key}' ambiguous. Add a distribution, or write both "
+                    "as whole numbers or both with a point, like 0.0001 and 1.0."
+                )
+        elif isinstance(entry, dict):
+            check_bounds(entry.get("parameters"))
+
+
 def _parameter(key: str, entry: Settings) -> Parameter:
     kind = entry.pop("distribution", None) or _implied(key, entry)
     if kind not in _DISTRIBUTIONS:
@@ -117,6 +130,10 @@ def _numeric(kind: str, entry: Settings) -> Parameter:
     quantile(0.5)
     spacing = step or 1
     if kind in ("int_uniform", "q_uniform") and (high - low) / spacing < _MOST_GRID_VALUES:
-        steps = range(round(low / spacing), round(high / spacing) + 1)
-        return Parameter([rounded(index * spacing) for index in steps], quantile)
+        # A grid steps from `min`, though a random draw is a multiple of `q`.
+        values = [
+            round(low + n * spacing, 12) for n in range(int((high - low) / spacing + 1e-9) + 1)
+        ]
+        whole = isinstance(spacing, int) and low.is_integer()
+        return Parameter([int(value) if whole else value for value in values], quantile)
     return Parameter(None, quantile)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypedDict
 
 import optuna
+import yaml
 from optuna.trial import FrozenTrial, TrialState
 
 from gearzoo.config import overrides as configs
@@ -14,25 +15,26 @@ from gearzoo.config.identity import identity_of
 from gearzoo.config.overrides import Overrides, Settings
 from gearzoo.config.run import RunConfig
 from gearzoo.config.schema import options_of, plain
+from gearzoo.config.swept import for_trial
 from gearzoo.core.errors import StorageError, UserError
 from gearzoo.core.files import begins_with, check_replaceable, digest, write_text, writing
 from gearzoo.core.registry import MODELS
 from gearzoo.core.tables import Row, to_csv
+from gearzoo.core.terminal import say
 from gearzoo.data.factory import open_data
 from gearzoo.experiments import ranking
 from gearzoo.experiments.journal import open_study
-from gearzoo.experiments.sweep_file import SweepFile, SweepKeys, suggest
+from gearzoo.experiments.sweep_file import SEARCHES, SweepFile, SweepKeys, suggest
 from gearzoo.runs.claim import claim, differences, output_folder, record_of
 from gearzoo.runs.defaults import resolve_run
 from gearzoo.runs.folder import Epoch, RunFolder
 from gearzoo.runs.observer import Observer
-from gearzoo.runs.progress import say
 from gearzoo.runs.records import Summary
 from gearzoo.runs.run import Run
 from gearzoo.runs.scheduler import Scheduler
 from gearzoo.runs.train import run_seed
 from gearzoo.runs.trial import Trial, validation_folds
-from gearzoo.runs.wandb_session import table
+from gearzoo.runs.wandb_content import table
 
 _RESERVED = ("trial-*", "winner", ".winner", "best.yaml", "trials.csv", "journal.log")
 
@@ -58,7 +60,12 @@ def sweep(file: str | Path, overrides: Overrides = ()) -> SweepOutcome:
         >>> outcome["winner"]["metrics"]["test/accuracy"]["mean"]
     """
     path, given = configs.locate("sweep", file), configs.parse_overrides(overrides)
-    own = {key: given.pop(key) for key in options_of(SweepKeys) if key in given}
+    # `method` is both the file's search and a run's way to train. Its value tells which.
+    search = given.get("method", {}).get("name")
+    if search in SEARCHES:
+        del given["method"]["name"]
+    own = {k: given.pop(k) for k in options_of(SweepKeys) if k in given and k != "method"}
+    own |= {"method": search} if search in SEARCHES else {}
     tree = configs.read_yaml(path, interpolate=False)
     for key, value in own.items():
         tree[key] = (tree.get(key) or {}) | value if isinstance(value, dict) else value
@@ -70,8 +77,6 @@ def sweep(file: str | Path, overrides: Overrides = ()) -> SweepOutcome:
 class _Live:
     asked: optuna.Trial
     trial: Trial
-    #: How many epochs the pruner has been told of.
-    reported: int
 
 
 class _Search(Observer):
@@ -99,7 +104,20 @@ class _Search(Observer):
         self.objective = file.objective
         if self.former_rules and "name" not in (file.keys.metric or {}):
             self.objective = replace(file.objective, name="val/loss")
+        if not self.former_rules:
+            file.check_for_wandb(yaml.safe_load(path.read_bytes()))
+            self._check_options()
         self._check_objective()
+        data = open_data(self.base.data)
+        if (
+            data.healthy_only
+            and not validation_folds(self.base)
+            and not data.labels(data.windows["val"]).any()
+        ):
+            say(
+                "No fault validates, so the ranking cannot show which detector finds more. Mark "
+                "some faulty recordings val, or hold out a condition."
+            )
         self.live: dict[Run, _Live] = {}
 
     def run(self) -> SweepOutcome:
@@ -109,10 +127,13 @@ class _Search(Observer):
             check_replaceable(
                 self.folder / "trials.csv", "a table of trials", begins_with("trial,state,")
             )
-            self.group = f"{self.name}-{record['id'][:6]}"
-            self.study = open_study(
-                self.folder / "journal.log", self.objective.goal, self._pruner()
-            )
+            self.title = f"{self.name}-{record['id'][:6]}"
+            self.study = open_study(self.folder / "journal.log", self.objective.goal)
+            #: Each trial's curve so far, lower being better.
+            self.costs = {
+                trial.number: [self.objective.cost(v) for v in trial.intermediate_values.values()]
+                for trial in self.study.trials
+            }
             ended = sum(trial.state.is_finished() for trial in self.study.trials)
             folds = max(1, len(validation_folds(self.base)))
             jobs = (max(0, self.file.trials - ended) * folds + 1) * self.base.repeats
@@ -127,9 +148,9 @@ class _Search(Observer):
                 write_text(self.folder / "trials.csv", to_csv(rows))
                 winner = self._winner(trials[0]) if trials[0].state == TrialState.COMPLETE else None
                 scheduler.finish([winner] if winner else [])
-                fields = {"name": f"{self.name}-trials", "group": self.group, "job_type": "sweep"}
+                fields = {"name": f"{self.title}-trials", "group": self.title, "job_type": "sweep"}
                 scheduler.tracker.log(
-                    [record["id"], rows], lambda: {"trials": table(rows)}, **fields
+                    [record["id"], rows], lambda: {"trials": table(rows)}, self.title, **fields
                 )
         return {
             "trials": rows,
@@ -143,11 +164,13 @@ class _Search(Observer):
             return
         live, name = self.live[run], self.objective.name
         rows = [row for row in live.trial.curve() if name in row]
-        for index in range(live.reported, len(rows)):
-            best = min((row[name] for row in rows[: index + 1]), key=self.objective.cost)
-            epoch, live.reported = int(rows[index]["epoch"]), index + 1
-            live.asked.report(rows[index][name] if self.file.hyperband.strict else best, epoch)
-            if live.asked.should_prune() and epoch < run.config.epochs:
+        costs = self.costs.setdefault(live.asked.number, [])
+        for row in rows[len(costs) :]:
+            live.asked.report(row[name], epoch := int(row["epoch"]))
+            costs.append(self.objective.cost(row[name]))
+            if epoch < run.config.epochs and self.file.hyperband.stops(
+                costs, list(self.costs.values())
+            ):
                 live.trial.prune()
                 return
 
@@ -167,8 +190,9 @@ class _Search(Observer):
         elif any(each.failures for each in trial.runs):
             self.study.tell(asked, state=TrialState.PRUNED)
             say(f"{trial.name}: pruned")
+        elif name not in (metrics := trial.statistics.summary()):
+            self._fail(asked, f"it has no {name}, which needs a detector and faults marked val")
         else:
-            metrics = trial.statistics.summary()
             asked.set_user_attr("std", metrics[name]["std"])
             for tie_break in ("loss", "nll"):
                 asked.set_user_attr(tie_break, metrics[f"val/{tie_break}"]["mean"])
@@ -179,9 +203,20 @@ class _Search(Observer):
             )
 
     def _config(self, point: Settings) -> RunConfig:
+        return resolve_run(self._settings(point)[0])
+
+    def _settings(self, point: Settings) -> tuple[Settings, Settings]:
         place = {f"wandb.{key}": getattr(self.file.keys, key) for key in ("project", "entity")}
         layers = {k: v for k, v in place.items() if v}, self.file.settings, self.overrides, point
-        return resolve_run(configs.load(self.experiment, *layers))
+        return for_trial(configs.load(self.experiment, *layers), point)
+
+    def _check_options(self) -> None:
+        probes = self.file.probes()
+        used = {key for point in probes for key in self._settings(point)[1]}
+        for key in configs.flatten(configs.combine(probes[0])):
+            kind, option = key.partition(".")[0], key.rpartition(".")[2]
+            if kind in ("model", "method") and not {key, f"{kind}.{option}"} & used:
+                raise UserError(f"No {kind} of this sweep has the option {key}. Remove it.")
 
     def _check_objective(self) -> None:
         classes = [MODELS.get(config.model.name) for config in self.probes]
@@ -195,37 +230,45 @@ class _Search(Observer):
                 raise UserError(f"{problem} Set metric.name to val/nll, or leave it out.")
             say(f"{problem} It keeps its objective; in a new output, val/nll would choose better.")
 
-    def _pruner(self) -> optuna.pruners.BasePruner:
-        if hyperband := self.file.hyperband:
-            return optuna.pruners.SuccessiveHalvingPruner(hyperband.first_check, hyperband.eta)
-        return optuna.pruners.NopPruner()
-
     def _runs(self) -> Iterator[Run]:
         interrupted = self.study.get_trials(states=[TrialState.RUNNING])
-        count = len(self.study.trials)
+        count, grid = len(self.study.trials), self._untried_grid()
         while interrupted or (count < self.file.trials and not self._reached_target()):
             self._seed_sampler(interrupted[0].number if interrupted else count)
-            reported = len(interrupted[0].intermediate_values) if interrupted else 0
+            point = interrupted[0].user_attrs.get("point") if interrupted else None
+            if self.file.keys.method == "grid" and not (point := point or next(grid, None)):
+                return
             if interrupted:
                 asked = optuna.Trial(self.study, interrupted.pop(0)._trial_id)
             else:
                 asked, count = self.study.ask(), count + 1
-            if self.file.keys.method == "grid":
-                point = self.file.grid_point(asked.number)
-            else:
-                point = {key: suggest(asked, key, p) for key, p in self.file.parameters.items()}
+            point = point or {k: suggest(asked, k, p) for k, p in self.file.parameters.items()}
             asked.set_user_attr("point", point)
             name = f"trial-{asked.number}"
             try:
                 config = replace(self._config(point), output=str(self.folder / name))
-                trial = Trial.of(config, name, self.group, held_out=not self.former_rules)
+                trial = Trial.of(
+                    config, name, self.title, f"{self.title}-{name}", held_out=not self.former_rules
+                )
             except StorageError:
                 raise
             except Exception as error:  # Values that the model cannot take fail their trial alone.
                 self._fail(asked, str(error))
                 continue
-            self.live |= dict.fromkeys(trial.runs, _Live(asked, trial, reported))
+            self.live |= dict.fromkeys(trial.runs, _Live(asked, trial))
             yield from map(_with_room, trial.runs)
+
+    def _untried_grid(self) -> Iterator[Settings]:
+        """Points that differ only in another model's options are one trial."""
+
+        def key(point: Settings) -> str:
+            return digest(sorted(self._settings(point)[1].items()))
+
+        tried = {key(t.user_attrs["point"]) for t in self.study.trials if "point" in t.user_attrs}
+        for point in self.file.grid():
+            if key(point) not in tried:
+                tried.add(key(point))
+                yield point
 
     def _seed_sampler(self, number: int) -> None:
         # A seed per trial: one for the whole sweep would repeat the first trials after a resume.
@@ -256,7 +299,7 @@ class _Search(Observer):
         config = self._config(trial.user_attrs["point"]).with_data(validate_on=None)
         configs.write_yaml(self.folder / "best.yaml", replace(config, output=None).to_settings())
         source, target = self.folder / f"trial-{trial.number}", self.folder / "winner"
-        winner = _with_room(Run(replace(config, output=str(target)), "winner", group=self.group))
+        winner = _with_room(Run(replace(config, output=str(target)), "winner", study=self.title))
         reusable = (source / "run.json").exists() and not differences(
             source, "run", winner.identity
         )

@@ -1,15 +1,22 @@
 """A sweep file in W&B's format, as far as it can be honoured without a server."""
 
 import math
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 from gearzoo.config.overrides import Settings
 from gearzoo.config.schema import Count, check_options, options_of
 from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.metrics import OBJECTIVES, metric_of
-from gearzoo.experiments.space import Parameter, read_parameters
+from gearzoo.experiments.hyperband import Hyperband
+from gearzoo.experiments.space import Parameter, check_bounds, read_parameters
 
+SEARCHES = ("grid", "random", "bayes")
+_MACROS = ("env", "interpreter", "program", "args", "args_no_hyphens", "args_json")
 _DEFAULT_TRIALS = 20
 _NOT_SWEPT = ("output", "jobs", "cluster", "plugins", "wandb", "loggers", "validation_folds")
 
@@ -39,28 +46,6 @@ class Objective:
         return value if self.goal == "minimize" else -value
 
 
-@dataclass(frozen=True)
-class Hyperband:
-    type: Literal["hyperband"]
-    min_iter: Count | None = None
-    max_iter: Count | None = None
-    s: Count | None = None
-    eta: Count = 3
-    strict: bool = False
-
-    def __post_init__(self) -> None:
-        given = tuple(map(bool, (self.min_iter, self.max_iter, self.s)))
-        if self.eta < 2 or given not in ((True, False, False), (False, True, True)):
-            raise UserError(
-                "early_terminate takes min_iter, or max_iter with s, and an eta above 1."
-            )
-
-    @property
-    def first_check(self) -> int:
-        """The first epoch at which a trial can be stopped. Each next one is `eta` times later."""
-        return self.min_iter or max(1, int((self.max_iter or 0) // self.eta ** (self.s or 0)))
-
-
 class SweepFile:
     def __init__(self, tree: Settings) -> None:
         if foreign := [key for key in tree if key not in options_of(SweepKeys)]:
@@ -84,13 +69,18 @@ class SweepFile:
             size = math.prod(len(p.values or ()) for p in self.parameters.values())
             self.trials = min(size, keys.run_cap or size)
 
-    def grid_point(self, number: int) -> Settings:
-        point = {}
-        for key, parameter in reversed(self.parameters.items()):
-            values = parameter.values or []
-            number, index = divmod(number, len(values))
-            point[key] = values[index]
-        return dict(reversed(point.items()))
+    def grid(self) -> Iterator[Settings]:
+        rows = product(*(parameter.values or () for parameter in self.parameters.values()))
+        return (dict(zip(self.parameters, row)) for row in rows)
+
+    def check_for_wandb(self, written: object) -> None:
+        """Refuse what would fail on W&B's server. `written` is the file as plain YAML reads it."""
+        for word in self.keys.command:
+            if (macro := re.fullmatch(r"\$\{(\w+)\}", word)) and macro[1] not in _MACROS:
+                raise UserError(f"gearzoo train cannot read the macro {word}. Use ${{args}}.")
+        if str((self.keys.metric or {}).get("name")).endswith("_mean"):
+            raise UserError(f"No run logs that metric. Set metric.name to {self.objective.name}.")
+        check_bounds(written.get("parameters") if isinstance(written, dict) else None)
 
     def probes(self) -> list[Settings]:
         """Points that between them have every listed value, to check before any trial runs."""
@@ -125,7 +115,11 @@ def _objective(metric: Settings) -> Objective:
 def _train_arguments(keys: SweepKeys) -> tuple[str | None, list[str]]:
     """The experiment and the fixed settings in the command that an agent would run."""
     words = [keys.program or "" if word == "${program}" else word for word in keys.command]
-    words = [word for word in words or (keys.program or "").split() if not word.startswith("${")]
+    words = [
+        re.sub(r"\$\{envvar:(\w*)\}", lambda found: os.environ.get(found[1], found[1]), word)
+        for word in words or (keys.program or "").split()
+        if not re.fullmatch(r"\$\{\w+\}", word)
+    ]
     if "train" not in words:
         if any(word.endswith(".py") for word in words) or keys.command:
             raise UserError(

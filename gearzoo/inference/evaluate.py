@@ -13,17 +13,18 @@ from gearzoo.config.overrides import Overrides, Plugins, Settings
 from gearzoo.config.schema import build
 from gearzoo.core.errors import UserError
 from gearzoo.core.files import begins_with, check_replaceable, write_json
-from gearzoo.core.names import class_numbers, healthy_class
+from gearzoo.core.names import class_numbers, healthy_class, name_key
 from gearzoo.data.augment import add_noise
 from gearzoo.data.corpus import Corpus, load_corpus
 from gearzoo.data.factory import create_data
-from gearzoo.data.loader import WindowLoader, evaluation_batch
+from gearzoo.data.loader import ByRecording, WindowLoader, evaluation_batch
 from gearzoo.data.module import VibrationData
 from gearzoo.data.recording import short_titles
 from gearzoo.data.selection import Selection
-from gearzoo.data.windows import Span, cut
-from gearzoo.models.checkpoint import load_model
+from gearzoo.data.windows import Indices, Span, cut
+from gearzoo.inference.loading import model_from
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.ensemble import model_id
 from gearzoo.tasks.classification import (
     check_finite,
     confusion_counts,
@@ -31,6 +32,18 @@ from gearzoo.tasks.classification import (
     split_metrics,
 )
 from gearzoo.tasks.scoring import score
+
+#: A checkpoint never starts a download, and its channels and variable are in its spec.
+_NOT_INHERITED = (
+    "download",
+    "mirror",
+    "channels",
+    "variable",
+    "adapt",
+    "unlabelled",
+    "healthy_only",
+    "healthy",
+)
 
 
 @dataclass(frozen=True)
@@ -65,15 +78,19 @@ class Evaluation(TypedDict):
     windows: int
     results: list[NoiseLevel]
     notes: list[str]
+    model: str
 
 
-def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
+def evaluate(
+    checkpoint: Classifier | str | Path, overrides: Overrides = (), *, ensemble: bool = False
+) -> Evaluation:
     """Score every window that the model has not seen.
 
     Args:
         checkpoint: A checkpoint or a run's folder.
         overrides: `data.*`, which starts from the training run's, and `snr`, `include_seen`,
             `output` and `plugins`.
+        ensemble: Use all seeds of the run's folder.
 
     Example:
         >>> outcome = gearzoo.evaluate("mine", ["data.root=next_month", "snr=[10]"])
@@ -87,15 +104,15 @@ def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
     if output:
         ours = begins_with(r'\{\s*"data": \{\s*"name": .*"simulated": .*"classes": ')
         check_replaceable(output, "an evaluation", ours)
-    model = load_model(checkpoint)
+    model = model_from(checkpoint, ensemble=ensemble)
     spec, (name, data, selection) = model.spec, _open(model, asked)
-    classes = np.array(class_numbers((str(row.label) for row in data.table), spec.classes))
+    classes = _classes(model, data)
     source = replace(data.signal_source, selection=selection, window=spec.window, turns=spec.turns)
     corpus, kinematics = source.corpus, source.kinematics(spec, model.required_orders)
     spans = whole = [Span(number, 0, length) for number, length in enumerate(corpus.lengths)]
     if not options.include_seen:
         spans = source.unseen(model.provenance, _digests_as_trained(data, selection))
-    windows = cut(spans, spec.window, spec.window)
+    windows = cut([s for s in spans if classes[s.recording] >= 0], spec.window, spec.window)
     if not len(windows):
         raise UserError(
             "The model trained on all of this data. Use other data, or include_seen=true."
@@ -103,7 +120,13 @@ def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
     starts = torch.from_numpy(corpus.offsets[windows.recording] + windows.start)
     labels = torch.from_numpy(classes[windows.recording])
     loader = WindowLoader(
-        corpus.tensor(), spec.window, starts, labels, evaluation_batch(spec), kinematics=kinematics
+        corpus.tensor(),
+        spec.window,
+        starts,
+        labels,
+        evaluation_batch(spec),
+        kinematics=kinematics,
+        by_recording=ByRecording(corpus.offsets, {"rpm": source.speeds}),
     )
     titles, results = short_titles(data.table), list[NoiseLevel]()
     for snr in (None, *options.snr):
@@ -135,6 +158,7 @@ def evaluate(checkpoint: str | Path, overrides: Overrides = ()) -> Evaluation:
         "windows": len(windows),
         "results": results,
         "notes": [f"Left out what the model saw of {left_out} recording(s)."] if left_out else [],
+        "model": model_id(model),
     }
     if output:
         write_json(output, outcome)
@@ -153,9 +177,8 @@ def _open(model: Classifier, asked: Settings) -> tuple[str, VibrationData, Selec
             f"data.{min(split_keys)} does not apply: every unseen window is scored. Choose "
             "conditions with the dataset's own keys, or with a manifest."
         )
-    # A checkpoint never starts a download, and its channels and variable are in its spec.
     stored = model.provenance.get("data", {}).items()
-    trained = {k: v for k, v in stored if k not in ("download", "mirror", "channels", "variable")}
+    trained = {k: v for k, v in stored if k not in _NOT_INHERITED}
     if asked.keys() & {"root", "dataset"}:  # Another machine has its own speed and geometry.
         trained = {key: value for key, value in trained.items() if key not in ("rpm", "orders")}
     options = configs.override({"data": trained}, {"data": asked})["data"]
@@ -175,7 +198,22 @@ def _digests_as_trained(data: VibrationData, selection: Selection) -> list[str]:
     return []
 
 
+def _classes(model: Classifier, data: VibrationData) -> Indices:
+    """Each recording's class in the model, or -1 if it has no label."""
+    spec, labels = model.spec, [str(row.label) for row in data.table if row.label != ""]
+    if spec.detects:
+        healthy = {
+            name_key(str(name)) for name in (healthy_class(labels, data.healthy), spec.healthy)
+        }
+        numbers = iter([int(name_key(label) not in healthy) for label in labels])
+    else:
+        numbers = iter(class_numbers(labels, spec.classes))
+    return np.array([-1 if row.label == "" else next(numbers) for row in data.table])
+
+
 def _healthy(model: Classifier, data: VibrationData) -> int | None:
+    if model.spec.detects:
+        return 0
     name = healthy_class(model.spec.classes, data.healthy or model.spec.healthy)
     return None if name is None else model.spec.classes.index(name)
 

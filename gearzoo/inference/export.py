@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from gearzoo.core.errors import UserError, import_extra
 from gearzoo.core.files import atomic, check_replaceable
-from gearzoo.core.registry import MODELS
-from gearzoo.models.checkpoint import load_model
+from gearzoo.inference.loading import model_from
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.ensemble import model_id, model_name
+from gearzoo.tasks.calibration import calibrated
 
 TOLERANCE = 1e-3
 
@@ -23,21 +24,32 @@ class _Probabilities(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        probabilities = self.model.probabilities(*inputs)
-        familiar = (self.model.strangeness(*inputs) <= 1) & probabilities.isfinite().all(1)
-        return probabilities, ~familiar
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scores = self.model(*inputs)
+        probabilities = calibrated(scores, self.model.temperature)
+        strangeness, score = self.model.judge(scores, inputs[0], inputs[1:], None)
+        return probabilities, ~((strangeness <= 1) & probabilities.isfinite().all(1)), score
 
 
-def export(model: Classifier | str | Path, out: str | Path) -> Path:
-    """Write `windows (batch, channels, samples)` -> `probabilities (batch, classes)`."""
+def export(model: Classifier | str | Path, out: str | Path, *, ensemble: bool = False) -> Path:
+    """Write one ONNX file: raw `windows` in; `probabilities`, `unfamiliar` and `score` out.
+
+    Args:
+        model: A model, a checkpoint or a run's folder.
+        out: The file, which ends in `.onnx`.
+        ensemble: Use all seeds of the run's folder.
+
+    Example:
+        >>> gearzoo.export("mine", "model.onnx")
+        PosixPath('model.onnx')
+    """
     out = Path(out).expanduser()
     if out.suffix.lower() != ".onnx":
         raise UserError(f"'{out}' must end in .onnx. The order is: export CHECKPOINT OUT.onnx")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     *_, runtime = (import_extra(name, "onnx") for name in ("onnx", "onnxscript", "onnxruntime"))
     check_replaceable(out, "an ONNX model", _is_ours)
-    model = model if isinstance(model, Classifier) else load_model(model)
+    model = model_from(model, ensemble=ensemble)
     network, spec = _Probabilities(model).cpu().eval(), model.spec
     trial = torch.randn(5, spec.channels, spec.window, generator=torch.Generator().manual_seed(0))
     trial *= getattr(model.scale, "level", 1.0)
@@ -51,20 +63,28 @@ def export(model: Classifier | str | Path, out: str | Path) -> Path:
     for name in ("torch.onnx", "onnxscript", "onnx_ir", "torch._export"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.onnx.export(
-            network,
-            tuple(tensor[:2] for tensor in inputs.values()),
-            input_names=list(inputs),
-            output_names=["probabilities", "unfamiliar"],
-            dynamic_shapes={"inputs": ({0: torch.export.Dim("batch")},) * len(inputs)},
-            verbose=False,
-        )
+        try:
+            program = torch.onnx.export(
+                network,
+                tuple(tensor[:2] for tensor in inputs.values()),
+                input_names=list(inputs),
+                output_names=["probabilities", "unfamiliar", "score"],
+                dynamic_shapes={"inputs": ({0: torch.export.Dim("batch")},) * len(inputs)},
+                verbose=False,
+            )
+        except torch.onnx.errors.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+            raise UserError(
+                f"ONNX cannot express this model ({cause}). Replace that operation, or any Python "
+                "control flow on tensors."
+            ) from error
         expected = network(*inputs.values())[0]
     assert program
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths in them.
     program.model.metadata_props.update(
-        model=str(MODELS.name_of(type(model))),
+        model=model_name(model),
+        model_id=model_id(model),
         classes=json.dumps(spec.classes, ensure_ascii=False),
         sample_rate=json.dumps(spec.sample_rate),
         orders=json.dumps(spec.orders if "orders" in inputs else [], ensure_ascii=False),

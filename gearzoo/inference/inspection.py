@@ -62,7 +62,7 @@ def _inspect(path: Path, settings: FileSettings) -> Iterator[Inspected]:
     try:
         recordings = recordings_at(path)
         if (
-            not recordings[0].label
+            not any(row.label for row in recordings)
             and len({row.path and row.path.parent for row in recordings}) > 1
         ):
             try:
@@ -71,7 +71,7 @@ def _inspect(path: Path, settings: FileSettings) -> Iterator[Inspected]:
                 yield {"file": str(path), "error": str(error)}
         rows = [_row(recording, settings) for recording in recordings]
         try:
-            if recordings[0].label and not any("error" in row for row in rows):
+            if any(row.label for row in recordings) and not any("error" in row for row in rows):
                 _as_dataset(recordings, rows, settings)
         finally:
             yield from rows
@@ -109,7 +109,7 @@ def _as_dataset(files: Sequence[Recording], rows: list[Inspected], settings: Fil
     parts = [segments_of(file, settings.variable, settings.segments) for file in files]
     table, owners = zip(*((part, row) for found, row in zip(parts, rows) for part in found))
     corpus = load_corpus(table, settings.selection())
-    find_units(table, corpus)
+    find_units(table, corpus, set(range(len(table))))
     for row in rows:
         if (
             row["sample_rate"]

@@ -1,8 +1,9 @@
 """`gearzoo predict`: a diagnosis for each file."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,19 @@ from numpy.typing import NDArray
 from gearzoo.config.overrides import Overrides, Plugins, Settings, parse_overrides, section
 from gearzoo.config.schema import build
 from gearzoo.core.errors import UserError
+from gearzoo.core.terminal import tracked
 from gearzoo.data.listing import recordings_at
 from gearzoo.data.recording import Recording
 from gearzoo.data.selection import FileSettings
 from gearzoo.data.streaming import batches_of
-from gearzoo.models.checkpoint import load_model
+from gearzoo.inference.loading import model_from
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.ensemble import model_id
 from gearzoo.tasks.calibration import calibrated
 from gearzoo.tasks.scoring import score
 from gearzoo.tasks.verdicts import decide
+
+Signal = str | Path | NDArray[Any]
 
 
 class Diagnosis(TypedDict):
@@ -33,26 +38,34 @@ class Diagnosis(TypedDict):
     probabilities: NotRequired[dict[str, float]]
     windows: NotRequired[int]
     unfamiliar_share: NotRequired[float]
+    #: The likeliest class, which an unfamiliar file has too.
+    nearest: NotRequired[str]
+    #: The windows' median. Above 1 is anomalous to a detector, and unfamiliar to other models.
+    score: NotRequired[float | None]
+    #: Its name and a hash of its weights.
+    model: NotRequired[str]
     error: NotRequired[str]
 
 
 def predict(
     model: Classifier | str | Path,
-    files: Iterable[str | Path] | str | Path,
+    files: Iterable[Signal] | Signal,
     overrides: Overrides = (),
     *,
     per_window: bool = False,
+    ensemble: bool = False,
 ) -> list[Diagnosis]:
-    """A row per file, with `file`, `label` and `confidence`.
+    """A row per file, with its `label` and `confidence`.
 
     Input unlike the training data is labelled `unfamiliar`. A file that cannot be read gets a row
     with `error`, and costs the others nothing.
 
     Args:
         model: A model, a checkpoint or a run's folder.
-        files: Files, folders or manifests.
+        files: Files, folders, manifests, or arrays whose longer axis is time.
         overrides: `plugins`, and the `data.*` keys of files unlike the training files.
         per_window: Give a row per window instead.
+        ensemble: Use all seeds of the run's folder.
 
     Example:
         >>> (row,) = gearzoo.predict("mine/model.ckpt", "new.csv")
@@ -61,25 +74,37 @@ def predict(
     """
     tree = parse_overrides(overrides)
     build(Plugins, {key: value for key, value in tree.items() if key != "data"})
-    model = model if isinstance(model, Classifier) else load_model(model)
+    model = model_from(model, ensemble=ensemble)
     settings = settings_for(model, section(tree, "data"))
-    paths = [files] if isinstance(files, str | Path) else list(files)
-    if not paths:
+    if isinstance(files, np.ndarray) and files.ndim < 3:
+        files = [files]
+    signals = [files] if isinstance(files, str | Path) else list(files)
+    if not signals:
         raise UserError("There is nothing to diagnose. Name at least one file.")
     rows: list[Diagnosis] = []
-    for path in paths:
+    for title, found in tracked(list(_recordings(signals)), "files"):
         try:
-            recordings = recordings_at(Path(path).expanduser())
+            if isinstance(found, UserError):
+                raise found
+            rows += diagnose(model, found, settings, title, per_window=per_window)
         except UserError as error:
-            recordings = []
-            rows.append(_refused(str(path), error))
-        for recording in recordings:
-            title = str(path) if recording.path == Path(path).expanduser() else recording.title(0)
-            try:
-                rows += diagnose(model, recording, settings, title, per_window=per_window)
-            except UserError as error:
-                rows.append(_refused(title, error))
-    return rows
+            rows.append({"file": title, "label": None, "confidence": None, "error": str(error)})
+    identity = model_id(model)
+    return [row | {"model": identity} for row in rows]
+
+
+def _recordings(signals: Iterable[Signal]) -> Iterator[tuple[str, Recording | UserError]]:
+    for number, signal in enumerate(signals):
+        if not isinstance(signal, str | Path):
+            yield f"array {number}", Recording(np.asarray(signal), "")
+            continue
+        path = Path(signal).expanduser()
+        try:
+            yield from (
+                (str(signal) if r.path == path else r.title(0), r) for r in recordings_at(path)
+            )
+        except UserError as error:
+            yield str(signal), error
 
 
 def settings_for(model: Classifier, given: Settings) -> FileSettings:
@@ -93,14 +118,15 @@ def settings_for(model: Classifier, given: Settings) -> FileSettings:
     return settings
 
 
-def _refused(title: str, error: UserError) -> Diagnosis:
-    return {"file": title, "label": None, "confidence": None, "error": str(error)}
-
-
 def diagnose(
     model: Classifier, recording: Recording, settings: FileSettings, title: str, *, per_window: bool
 ) -> Iterator[Diagnosis]:
-    scored = score(model, batches_of(recording, settings, model.spec, model.required_orders))
+    batches = batches_of(
+        recording, settings, model.spec, model.required_orders, with_speed=model.novelty.active
+    )
+    scored = score(model, batches)
+    assert scored.score is not None
+    shown = (scored.score if per_window else scored.score.nanmedian()[None]).tolist()
     spec, strange = model.spec, scored.unfamiliar.numpy()
     owner = np.arange(len(strange)) if per_window else np.zeros(len(strange), np.int64)
     verdicts = decide(calibrated(scored.scores, model.temperature).numpy(), strange, owner)
@@ -108,6 +134,7 @@ def diagnose(
     if scored.components is not None and scored.components.shape[1]:
         chances = decide(scored.components.numpy(), strange, owner).probabilities
         faulty = (chances > 0.5) & ~verdicts.unfamiliar[:, None]
+    nearest = verdicts.nearest
     for n, (label, confidence) in enumerate(zip(verdicts.names(spec.classes), verdicts.confidence)):
         place = {"window": n, "start": n * spec.window} if per_window else {}
         row = Diagnosis(file=title, **place, label=label, confidence=float(confidence))  # type: ignore[typeddict-item]
@@ -117,4 +144,6 @@ def diagnose(
         row["probabilities"] = dict(zip(spec.classes, verdicts.probabilities[n].tolist()))
         if not per_window:
             row |= {"windows": len(strange), "unfamiliar_share": float(strange.mean())}
+        row["nearest"] = spec.classes[nearest[n]]
+        row["score"] = shown[n] if math.isfinite(shown[n]) else None
         yield row

@@ -1,11 +1,13 @@
 """The base class of every model."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from lightning import Callback, LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,13 +19,14 @@ from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.models import checkpoint as checkpoints
 from gearzoo.models.familiarity import Familiarity
-from gearzoo.models.inputs import check_shape
+from gearzoo.models.inputs import check_shape, windows_of
 from gearzoo.models.layers.fitted import Batches, fit_layers
 from gearzoo.models.layers.scaling import Scaling, scaling_layer
+from gearzoo.models.novelty import Novelty
 from gearzoo.models.optimizers import optimizers_for
 from gearzoo.models.preparation import Preparation
 from gearzoo.models.step import TrainingStep
-from gearzoo.tasks.calibration import calibrated
+from gearzoo.tasks.calibration import calibrated, fit_temperature
 from gearzoo.tasks.epochs import EpochScores
 from gearzoo.tasks.scoring import Scored, score_batch
 
@@ -71,9 +74,12 @@ class Classifier(LightningModule):
         self.spec = spec
         self.scale = scaling_layer(scaling, spec.channels)
         self.familiarity = Familiarity(spec.channels, spec.window)
+        self.novelty = Novelty(spec.channels, spec.window)
         self.register_buffer("temperature", torch.ones(()))
         self.register_buffer("fitted", torch.zeros(()))
         self.provenance = Provenance()
+        #: A method's loss and scores for a training batch, in place of the model's own.
+        self.objective: Callable[[Batch], tuple[Tensor, Tensor]] | None = None
         self._epoch = EpochScores()
         self._step: TrainingStep | None = None
 
@@ -115,16 +121,39 @@ class Classifier(LightningModule):
 
     # Using a model.
 
-    def probabilities(self, windows: Tensor, *kinematics: Tensor) -> Tensor:
-        """Calibrated class probabilities, `(batch, classes)`."""
-        return calibrated(self(windows, *kinematics), self.temperature)
+    def probabilities(self, signals: Tensor | ArrayLike, *kinematics: Tensor | ArrayLike) -> Tensor:
+        """Calibrated class probabilities, `(batch, classes)`, of `(batch, channels, samples)`.
+
+        A signal longer than the window gets its windows' mean. `gearzoo.predict` adds the check
+        for unfamiliar input.
+        """
+        with torch.set_grad_enabled(torch.is_grad_enabled() and isinstance(signals, Tensor)):
+            parts = [
+                calibrated(self(*inputs), self.temperature)
+                for inputs in windows_of(signals, kinematics, self.spec, self.device)
+            ]
+            return torch.stack(parts).mean(0)
+
+    def judge(
+        self, scores: Tensor, windows: Tensor, kinematics: tuple[Tensor, ...], rpm: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each window's strangeness by every check, and the score that users are shown."""
+        strangeness = self.strangeness(windows, *kinematics)
+        if self.novelty.active:
+            strangeness = strangeness.maximum(self.novelty(windows, rpm))
+        return strangeness, strangeness
+
+    def calibrate(self, validation: Scored) -> Scored:
+        """Fit the confidence, and return the validation scores as they are afterwards."""
+        self.temperature.fill_(fit_temperature(validation.scores, validation.labelled()[0]))
+        return validation
 
     def checked(self, windows: Tensor) -> Tensor:
         return check_shape(windows, self.spec)
 
     def fit_layers(self, batches: Batches) -> None:
         """Fit every `FittedLayer` on the training split's batches."""
-        fit_layers(self, batches, on_raw_windows=self.familiarity)
+        fit_layers(self, batches, on_raw_windows=(self.familiarity, self.novelty))
         self.fitted.fill_(1)
 
     @property
@@ -138,8 +167,11 @@ class Classifier(LightningModule):
 
     def training_step(self, batch: AnyBatch, batch_idx: int = 0) -> Tensor:
         batch = Batch.of(batch)
-        self._step = self._step or TrainingStep(self, *batch.tensors)
-        loss, scores = self._step(*batch.tensors)
+        if self.objective:
+            loss, scores = self.objective(batch)
+        else:
+            self._step = self._step or TrainingStep(self, *batch.tensors)
+            loss, scores = self._step(*batch.tensors)
         self._epoch.add(
             "train", Scored(scores.detach(), batch.labels, loss.detach().expand(len(scores)))
         )

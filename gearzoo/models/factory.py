@@ -12,7 +12,9 @@ from gearzoo.config.schema import check_options
 from gearzoo.core.errors import UserError
 from gearzoo.core.registry import MODELS, origin
 from gearzoo.core.spec import DataSpec
+from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.transfer import freeze, inherit
 
 _LONGEST_TRIAL_WINDOW = 2**16
 
@@ -39,6 +41,9 @@ def create_model(name: str, spec: DataSpec, **options: object) -> Classifier:
 def build_model(config: RunConfig, spec: DataSpec) -> Classifier:
     model = create_model(config.model.name, spec, **config.model.options)
     model.recipe = config.recipe
+    if config.init:
+        inherit(model, load_model(config.init))
+        freeze(model, config.freeze)
     return model
 
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import StochasticWeightAveraging, WeightAveraging
 
-from gearzoo.core.errors import UserError
-from gearzoo.core.names import name_key
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
+from gearzoo.models.inputs import check_same_input
 from gearzoo.models.layers.fitted import Batches
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ class Serving(Protocol):
         batch_size: int = 64,
     ) -> object: ...
     def fitting_loader(self) -> Batches: ...
+    def validation_sample(self) -> Batches: ...
     def provenance(self, earlier: Provenance) -> Provenance: ...
 
 
@@ -38,7 +38,7 @@ class Preparation(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         model, data = cast("Classifier", pl_module), _served_data(trainer)
         if data:
-            _check_input(model.spec, data.spec)
+            check_same_input(model.spec, data.spec)
             data.serve(model.spec, model.required_orders, model.recipe.batch_size)
         if stage != "fit":
             return
@@ -51,6 +51,8 @@ class Preparation(Callback):
         model.cpu().fit_layers(
             data.fitting_loader() if data else cast(Batches, trainer.train_dataloader)
         )
+        if data:
+            model.novelty.admit(data.validation_sample())
         # These have copied the model already, and fitting may have changed its shapes.
         for callback in trainer.callbacks[: trainer.callbacks.index(self)]:  # type: ignore[attr-defined]
             if isinstance(callback, WeightAveraging | StochasticWeightAveraging):
@@ -64,23 +66,3 @@ class Preparation(Callback):
 def _served_data(trainer: Trainer) -> Serving | None:
     data = getattr(trainer, "datamodule", None)
     return data if isinstance(data, Serving) else None
-
-
-def _check_input(model: DataSpec, data: DataSpec) -> None:
-    if (
-        model.sample_rate
-        and data.sample_rate
-        and abs(model.sample_rate / data.sample_rate - 1) > 1e-3
-    ):
-        raise UserError(
-            f"The model takes {model.sample_rate:g} Hz, and the data has {data.sample_rate:g} Hz. "
-            "Resample it with the dataset's sample_rate option."
-        )
-    if model.turns != data.turns:
-        raise UserError(f"The model takes data.turns={model.turns}, and the data has {data.turns}.")
-    ours, theirs = ([name_key(name) for name in spec.column_names] for spec in (model, data))
-    if ours != theirs and set(ours) & set(theirs):
-        raise UserError(
-            f"The model takes the channels {list(model.column_names)}, and the data has "
-            f"{list(data.column_names)}. Choose them with the dataset's channels option."
-        )

@@ -1,7 +1,8 @@
 """A protocol's every fold, as one run each in a common folder."""
 
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from gearzoo.runs.folder import RunFolder
 from gearzoo.runs.records import FORMAT, FoldsSummary
 from gearzoo.runs.run import Run
 from gearzoo.runs.tracking import Tracker
+from gearzoo.runs.wandb_content import sortable
 from gearzoo.training.repeat_statistics import RepeatStatistics
 
 _MOST_FOLDS = 100
@@ -55,10 +57,14 @@ class Folds:
         ]
         self.jobs = config.repeats * len(self.runs)
 
-    def claimed(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
         reserved = ("config.yaml", "summary.json", "files.csv", "fold-*")
         by_file.check_replaceable(RunFolder(self.path).files_table)
-        return claim(self.path, "folds", self._identity, reserved)
+        with claim(self.path, "folds", self._identity, reserved) as record:
+            for run in self.runs:
+                run.study = f"folds-{record['id'][:6]}"
+            yield
 
     def finish(self, tracker: Tracker) -> FoldsSummary:
         folds = [run.summary for run in self.runs]
@@ -89,6 +95,10 @@ class Folds:
         write_json(folder.summary_file, summary)
         key = [record_of(self.path, "folds")["id"], means]
         tracker.log(
-            key, lambda: statistics.figures(mean=""), name=f"{self._name}-folds", job_type="folds"
+            key,
+            lambda: sortable(statistics.figures(mean="")),
+            self.runs[0].study,
+            name=f"{self._name}-folds",
+            job_type="folds",
         )
         return summary

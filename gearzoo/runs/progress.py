@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from rich.console import Console
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
@@ -13,21 +12,12 @@ from rich.progress import (
     TextColumn,
     TimeElapsedColumn,
 )
-from rich.text import Text
 
-from gearzoo.core.tables import printable
+from gearzoo.core.terminal import LINE_SECONDS, console, say
 from gearzoo.runs.folder import Epoch
 from gearzoo.runs.job import PRUNED
 from gearzoo.runs.observer import Observer
 from gearzoo.runs.run import Run
-
-_LINE_SECONDS = 10.0
-_console = Console(stderr=True, highlight=False, soft_wrap=True)
-
-
-def say(line: str) -> None:
-    """Print a line above the bars. Nothing in it is taken for markup."""
-    _console.print(Text(printable(line)))
 
 
 class Display(Observer):
@@ -38,10 +28,10 @@ class Display(Observer):
             MofNCompleteColumn(),
             TimeElapsedColumn(),
             TextColumn("{task.fields[note]}", markup=False),
-            console=_console,
+            console=console,
             transient=True,
             refresh_per_second=4,
-            disable=not (bars and _console.is_interactive),
+            disable=not (bars and console.is_interactive),
         )
         self._overall = self._bars.add_task("seeds", total=total_jobs, note="")
         self._tasks: dict[tuple[Run, int], TaskID] = {}
@@ -81,7 +71,7 @@ class Display(Observer):
         if "val/accuracy" in row:
             note += f", val loss {row['val/loss']:.4f}, val accuracy {row['val/accuracy']:.2%}"
         self._bars.update(self._tasks[run, seed], completed=row["epoch"], note=note)
-        if self._bars.disable and time.monotonic() - self._last_line > _LINE_SECONDS:
+        if self._bars.disable and time.monotonic() - self._last_line > LINE_SECONDS:
             self._last_line = time.monotonic()
             say(f"{run.name} seed {seed}: epoch {row['epoch']}/{run.config.epochs}, {note}")
 

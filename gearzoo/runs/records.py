@@ -28,6 +28,8 @@ class SeedResult(TypedDict):
     diagnostics: Diagnostics
     checkpoint_bytes: int
     optimizer: NotRequired[str]
+    #: What its method had to say.
+    remark: NotRequired[str]
     #: Of the libraries that trained this seed.
     versions: NotRequired[dict[str, str]]
     # A tested seed has these.
@@ -66,6 +68,8 @@ class Summary(TypedDict):
     epochs: NotRequired[float]
     device: NotRequired[str]
     names_components: NotRequired[bool]
+    method: NotRequired[str]
+    remarks: NotRequired[list[str]]
     # These need a test.
     confusion: NotRequired[list[list[int]]]
     tested_files: NotRequired[int]

@@ -57,6 +57,8 @@ def save_fit(folder: SeedFolder, seed: int, fitted: Fitted) -> None:
         "optimizer": fitted.optimizer,
         "versions": versions(),
     }
+    if "remark" in model.provenance:
+        result["remark"] = model.provenance["remark"]
     write_json(folder.result_file, result)
     folder.last.unlink(missing_ok=True)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from gearzoo.config.identity import identity_of
-from gearzoo.config.overrides import read_yaml, write_yaml
-from gearzoo.config.run import RunConfig
+from gearzoo.config.overrides import Settings, read_yaml, write_yaml
+from gearzoo.config.run import RunConfig, WandbSettings
 from gearzoo.core.errors import UserError
 from gearzoo.core.files import write_json
 from gearzoo.data.factory import open_data
@@ -23,6 +23,7 @@ from gearzoo.runs.job import Failure, Job, pack_classes
 from gearzoo.runs.records import FORMAT, FileResult, SeedResult, Summary
 from gearzoo.runs.summary import best_seed, over_seeds, over_test, shared_versions
 from gearzoo.training.extensions import build_callbacks, build_loggers
+from gearzoo.training.fit import methods_of
 
 _log = logging.getLogger(__name__)
 _RESERVED = ("config.yaml", "summary.json", "files.csv", "model.ckpt", "pruned", "seed-*")
@@ -38,6 +39,8 @@ class Run:
     test: bool = True
     #: The W&B group, when several runs share one.
     group: str | None = None
+    #: The sweep, benchmark or set of folds that it belongs to.
+    study: str | None = None
     #: Where the run's folder goes when the config names no output.
     parent: Path = Path("runs")
     failures: dict[int, Failure] = field(default_factory=dict)
@@ -51,6 +54,8 @@ class Run:
         self._listing = by_file.Listing.of(data)
         with torch.random.fork_rng([]):
             model = build_model(self.config, data.spec)
+        for method in methods_of(self.config):
+            method.check(model, data)
         self._names_components = hasattr(model, "component_probabilities")
         self.identity = identity_of(self.config, self.data["fingerprint"])
         if kinematics := data.serve(model.spec, model.required_orders):
@@ -68,7 +73,12 @@ class Run:
             self.id = stack.enter_context(claim(self.folder.path, "run", self.identity, _RESERVED))[
                 "id"
             ]
-            self._check_repeats()
+            self._check_repeats(stored := self._stored_config())
+            former = {
+                k: v for k, v in stored.get("wandb", {}).items() if k in ("project", "entity")
+            }
+            #: Where W&B was given this folder's runs before.
+            self.earlier_destination = stored and WandbSettings("disabled", **former).destination
             by_file.check_replaceable(self.folder.files_table)
             write_yaml(self.folder.config_file, self.config.to_settings())
             for seed in self.config.seeds:
@@ -124,16 +134,17 @@ class Run:
             "output": str(self.folder.path),
             "names_components": self._names_components,
         }
+        if self.config.method:
+            summary["method"] = self.config.method.name
         if self.results:
             summary = over_seeds(summary, self.results)
         return over_test(summary, self.folder, self.results, self.files) if self.files else summary
 
-    def _check_repeats(self) -> None:
-        stored = (
-            read_yaml(self.folder.config_file, interpolate=False)
-            if self.folder.config_file.exists()
-            else {}
-        )
+    def _stored_config(self) -> Settings:
+        path = self.folder.config_file
+        return read_yaml(path, interpolate=False) if path.exists() else {}
+
+    def _check_repeats(self, stored: Settings) -> None:
         if isinstance(planned := stored.get("repeats"), int) and planned > self.config.repeats:
             raise UserError(
                 f"'{self.folder.path}' has repeats={planned}, which can grow only. "

@@ -41,6 +41,7 @@ def over_seeds(summary: Summary, results: Sequence[SeedResult]) -> Summary:
         "train_seconds": fmean(result["train_seconds"] for result in results),
         "epochs": fmean(result["epochs"] for result in results),
         "device": results[0]["device"],
+        "remarks": [f"Seed {r['seed']}: {r['remark']}" for r in results if "remark" in r],
     }
 
 

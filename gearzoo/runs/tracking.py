@@ -1,5 +1,6 @@
 """Mirrors run folders to W&B, on a thread of its own, so that no training ever waits for it."""
 
+import os
 import queue
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -8,21 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from gearzoo.config.run import WandbSettings
-from gearzoo.core.files import digest
+from gearzoo.core.files import digest, read_json, write_json
+from gearzoo.core.terminal import say
+from gearzoo.runs import wandb_content as content
+from gearzoo.runs.curves import mean_curve
 from gearzoo.runs.folder import Epoch
 from gearzoo.runs.job import PRUNED
 from gearzoo.runs.observer import Observer
-from gearzoo.runs.progress import say
-from gearzoo.runs.records import SeedResult
-from gearzoo.runs.results import versions
 from gearzoo.runs.run import Run
-from gearzoo.runs.wandb_session import AgentTrial, Session, confusion_chart, table
-from gearzoo.training.repeat_statistics import RepeatStatistics
+from gearzoo.runs.wandb_session import AgentTrial, Session
 
 if TYPE_CHECKING:
     from gearzoo.runs.trial import Trial
-
-_FACTS = ("best_epoch", "epochs", "train_seconds", "parameters")
 
 
 class Tracker(Observer):
@@ -59,7 +57,7 @@ class Tracker(Observer):
     def epoch_ended(self, run: Run, seed: int, history: list[Epoch]) -> None:
         self._post(partial(self._log_curve, run, seed, history))
         if self._trial:
-            self._post(partial(self._log_curve, run, None, self._trial.curve()))
+            self._post(partial(self._log_curve, run, None, self._trial.curve(of_all_seeds=True)))
 
     def seed_ended(self, run: Run, seed: int) -> None:
         if run.folder.seed(seed).path.exists():
@@ -69,11 +67,18 @@ class Tracker(Observer):
         if not self._trial or self._trial.finished:
             self._post(partial(self._log_summary, run))
 
-    def log(self, key: object, media: Callable[[], Mapping[str, object]], **fields: str) -> None:
+    def log(
+        self,
+        key: object,
+        media: Callable[[], Mapping[str, object]],
+        study: str | None = None,
+        **fields: str,
+    ) -> None:
         """A run of its own for tables or figures. The same `key` gives the same run."""
 
         def task() -> None:
-            mirror = self._session.open(digest(key), **fields)
+            run_id = digest([key, *self._options.destination])
+            mirror = self._session.open(run_id, config={"study": study}, **fields)
             mirror.log(media())
             self._session.finish(mirror)
 
@@ -98,7 +103,14 @@ class Tracker(Observer):
     def _id(self, run: Run, seed: int | None) -> str:
         if seed is None and self._agent:
             return self._agent.run_id
-        return digest([run.id, seed, run.test, run.config.repeats if seed is None else None])
+        key: list[object] = [run.id, seed, run.test, run.config.repeats if seed is None else None]
+        if seed is None and run.test and self._options.upload_weights:
+            key.append("weights")
+        first = run.folder.path / ".logged" / "destination.json"
+        if not first.exists():
+            write_json(first, run.earlier_destination or self._options.destination)
+        moved = tuple(read_json(first)) != self._options.destination
+        return digest([*key, *self._options.destination] if moved else key)
 
     def _marker(self, run: Run, seed: int | None) -> Path:
         return run.folder.path / ".logged" / self._id(run, seed)
@@ -107,23 +119,20 @@ class Tracker(Observer):
         """The open W&B run, and how many epochs it has."""
         run_id = self._id(run, seed)
         if run_id not in self._live:
-            config = run.config.to_settings() | {
-                "protocol": run.data["protocol"],
-                "data_fingerprint": run.data["fingerprint"],
-                "dataset": run.data,
-                "versions": _versions(run, seed),
-            }
             trial = self._agent if seed is None else None
-            name = self._options.name or run.name
+            given = self._options.name or os.environ.get("WANDB_NAME")
+            name = f"{given or run.study}-{run.name}" if run.study else given or run.name
+            own = (
+                run.group
+                or (f"{run.study}-{run.name}" if run.study else run.name) + f"-{run.id[:6]}"
+            )
             mirror = self._session.open(
                 run_id,
                 sweep_id=trial.sweep_id if trial else None,
                 name=f"{name}-summary" if seed is None else f"{name}-seed-{seed}",
-                group=self._options.group or run.group or f"{run.name}-{run.id[:6]}",
+                group=self._options.group or os.environ.get("WANDB_RUN_GROUP") or own,
                 job_type="summary" if seed is None else "train",
-                config=config
-                | ({} if seed is None else {"seed": seed})
-                | (trial.parameters if trial else {}),
+                config=content.config_of(run, seed) | (trial.parameters if trial else {}),
             )
             mirror.define_metric("*", step_metric="epoch", step_sync=False)
             self._live[run_id] = mirror, mirror.step if mirror.resumed else 0
@@ -147,37 +156,34 @@ class Tracker(Observer):
             result = folder.result()
             # The last row was the last epoch's. The summary is the tested checkpoint's.
             best = folder.history()[result["best_epoch"] - 1] if result["best_epoch"] else {}
-            mirror.summary.update(best | result["metrics"] | _facts(result))
+            mirror.summary.update(
+                best | content.sortable(result["metrics"]) | content.facts(result)
+            )
         self._finish(run, seed, failed=run.failures.get(seed) not in (None, PRUNED))
 
     def _log_summary(self, run: Run) -> None:
         if self._marker(run, None).exists():
             return
-        mirror, runs = self._mirror(run, None)[0], self._trial.runs if self._trial else [run]
-        results, failed = (
-            [r for each in runs for r in each.results],
-            sum(len(r.failures) for r in runs),
-        )
+        runs = self._trial.runs if self._trial else [run]
+        if self._trial:
+            curve = self._trial.curve(of_all_seeds=True)
+        else:
+            histories = [run.folder.seed(result["seed"]).history() for result in run.results]
+            curve = mean_curve(histories, max(map(len, histories), default=0))
+        mirror = self._log_curve(run, None, curve)
+        results = [result for each in runs for result in each.results]
+        failed = sum(len(each.failures) for each in runs)
         # Scored on its surviving seeds only, a trial would win by crashing.
-        statistics = RepeatStatistics(r["metrics"] for r in results if run.test or not failed)
-        counts = {"seeds": len(results), "failed_seeds": failed}
-        mirror.log(counts | statistics.figures(mean="") | statistics.figures())
+        figures = content.overall(results if run.test or not failed else [])
+        mirror.log({"seeds": len(results), "failed_seeds": failed} | figures)
+        mirror.summary.update(content.sizes(run))
         try:
-            self._log_media(run, mirror)
+            if run.results:
+                mirror.log(content.tables(run))
+            if run.results and run.test and self._options.upload_weights:
+                mirror.log_artifact(content.artifact(run))
         finally:  # Tables need the server's artifact store, and a sweep needs only the figures.
             self._finish(run, None, failed=bool(run.failures) and not run.pruned)
-
-    def _log_media(self, run: Run, mirror: Any) -> None:
-        if not run.results:
-            return
-        rows = [{"seed": r["seed"], **_facts(r), **r["metrics"]} for r in run.results]
-        media = {"per_seed": table(rows)}
-        if run.test:
-            counts = run.summary["confusion"]
-            media["confusion_matrix"] = confusion_chart(run.data["classes"], counts)
-        mirror.log(media)
-        if self._options.upload_weights:
-            mirror.log_artifact(str(run.folder.model), name=f"model-{run.id[:12]}", type="model")
 
     def _finish(self, run: Run, seed: int | None, *, failed: bool) -> None:
         self._session.finish(self._live.pop(self._id(run, seed))[0], failed=failed)
@@ -186,16 +192,6 @@ class Tracker(Observer):
             self._marker(run, seed).touch()
 
     def _abandon_live_runs(self) -> None:
+        # An agent stops a trial on purpose, and the server would take a failed one for the worst.
         while self._live:
-            self._session.finish(self._live.popitem()[1][0], failed=True)
-
-
-def _facts(result: SeedResult) -> dict[str, object]:
-    return {key: value for key, value in result.items() if key in _FACTS}
-
-
-def _versions(run: Run, seed: int | None) -> dict[str, str]:
-    if seed is None:
-        return run.summary["versions"] if run.finished else versions()
-    folder = run.folder.seed(seed)
-    return folder.result().get("versions", {}) if folder.is_trained else versions()
+            self._session.finish(self._live.popitem()[1][0], failed=not self._agent)

@@ -6,6 +6,7 @@ from pathlib import Path
 from gearzoo.config import overrides as configs
 from gearzoo.config.overrides import Overrides
 from gearzoo.config.run import RunConfig
+from gearzoo.config.swept import for_trial
 from gearzoo.config.trainer import ranks, scoring_device
 from gearzoo.data.module import VibrationData
 from gearzoo.runs import workers
@@ -41,7 +42,8 @@ def train(
         1.0
     """
     agent = take_agent_trial()
-    config = resolve_run(configs.load(experiment, overrides))
+    swept = agent.parameters if agent else {}
+    config = resolve_run(for_trial(configs.load(experiment, overrides, swept), swept)[0])
     name = f"{config.model.name}_{config.data.name}"
     if agent:
         return _train_for_agent(config, agent)
@@ -80,7 +82,9 @@ def _fit_as_rank(job: Job) -> None:
 
 def _train_for_agent(config: RunConfig, agent: AgentTrial) -> Summary:
     folder = Path(config.output or Path("runs", f"sweep-{agent.sweep_id}"), agent.run_id)
-    trial = Trial.of(replace(config, output=str(folder)), agent.run_id, group=agent.run_id)
+    trial = Trial.of(
+        replace(config, output=str(folder)), agent.run_id, agent.sweep_id, agent.run_id
+    )
     with Scheduler(
         config, run_seed, config.repeats * len(trial.runs), folder.resolve()
     ) as scheduler:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 
 from gearzoo.config.run import RunConfig
 from gearzoo.data.factory import open_data
+from gearzoo.runs.curves import kept_so_far, mean_curve
 from gearzoo.runs.folder import Epoch
 from gearzoo.runs.folds import fold_name
 from gearzoo.runs.job import PRUNED, Failure
@@ -31,7 +31,9 @@ class Trial:
     runs: list[Run]
 
     @classmethod
-    def of(cls, config: RunConfig, name: str, group: str, *, held_out: bool = True) -> "Trial":
+    def of(
+        cls, config: RunConfig, name: str, study: str, group: str, *, held_out: bool = True
+    ) -> "Trial":
         """`held_out` validates on values that training leaves out, where the protocol has any."""
         values = validation_folds(config) if held_out else []
         configs = {name: config.with_data(validate_on=values[0]) if values else config}
@@ -44,7 +46,11 @@ class Trial:
                 for value in values
             }
         return cls(
-            name, [Run(each, title, test=False, group=group) for title, each in configs.items()]
+            name,
+            [
+                Run(each, title, test=False, group=group, study=study)
+                for title, each in configs.items()
+            ],
         )
 
     @property
@@ -74,22 +80,17 @@ class Trial:
                 run.folder.stop_file.touch()
             run.abandoned = True
 
-    def curve(self) -> list[Epoch]:
+    def curve(self, *, of_all_seeds: bool = False) -> list[Epoch]:
         """Each epoch's mean over the seeds that have begun, as far as all of them have come.
 
-        A seed that stopped early stays at its last epoch's values.
+        Validation figures are those of the epoch that each seed would keep, so the curve ends at
+        the trial's result. W&B's server goes by a curve's best value, and gets it `of_all_seeds`.
         """
-        folders = [
-            r.folder.seed(s) for r in self.runs for s in r.config.seeds if s not in r.failures
-        ]
-        begun = [
-            (folder.is_trained, folder.history()) for folder in folders if folder.path.exists()
-        ]
-        running = [len(history) for done, history in begun if not done]
-        length = min(running) if running else max((len(history) for _, history in begun), default=0)
-        curve = []
-        for epoch in range(length):
-            rows = [history[min(epoch, len(history) - 1)] for _, history in begun if history]
-            means = {key: fmean(row[key] for row in rows if key in row) for key in rows[0]}
-            curve.append(means | {"epoch": epoch + 1})
-        return curve
+        folders = [r.folder.seed(seed) for r in self.runs for seed in r.config.seeds]
+        begun = [folder for folder in folders if folder.path.exists()]
+        if self.failures or (of_all_seeds and len(begun) < len(folders)):
+            return []
+        done = [folder.is_trained for folder in begun]
+        histories = [kept_so_far(f.history(), self.runs[0].config.recipe.monitor) for f in begun]
+        running = [len(history) for history, ended in zip(histories, done) if not ended]
+        return mean_curve(histories, min(running, default=max(map(len, histories), default=0)))

@@ -9,10 +9,10 @@ from typing import Any
 
 from gearzoo.config.overrides import Settings, read_yaml
 from gearzoo.config.run import WandbSettings
-from gearzoo.core.tables import Rows, columns_of
-from gearzoo.runs.progress import say
+from gearzoo.core.terminal import say
+from gearzoo.runs.wandb_content import git_commit
 
-_INIT_SECONDS, _FINISH_SECONDS = 20, 60
+_INIT_SECONDS, _FINISH_SECONDS, _MOST_DELETIONS = 20, 60, 20
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,21 @@ class AgentTrial:
 
 def take_agent_trial() -> AgentTrial | None:
     """Remove the agent's variables, under which every `wandb.init` would be the same run."""
-    sweep_id, run_id, path = (
-        os.environ.pop(f"WANDB_{name}", None) for name in ("SWEEP_ID", "RUN_ID", "SWEEP_PARAM_PATH")
-    )
-    if not (sweep_id and run_id):
+    if not (os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")):
         return None
+    sweep_id, run_id, path = (
+        os.environ.pop(f"WANDB_{name}", "") for name in ("SWEEP_ID", "RUN_ID", "SWEEP_PARAM_PATH")
+    )
     entries = read_yaml(Path(path), interpolate=False) if path and Path(path).is_file() else {}
     values = {key: entry["value"] for key, entry in entries.items() if isinstance(entry, dict)}
     return AgentTrial(sweep_id, run_id, values)
 
 
 class Session:
-    """The W&B runs of one command, kept under `folder/wandb`."""
+    """The W&B runs of one command, kept in `wandb/` under `WANDB_DIR` or the folder."""
 
     def __init__(self, options: WandbSettings, folder: Path) -> None:
-        self._options, self._folder = options, folder
+        self._options, self._folder = options, Path(os.environ.get("WANDB_DIR") or folder)
         mode = os.environ.get("WANDB_MODE", "auto") if options.mode == "auto" else options.mode
         self.mode = {"dryrun": "offline"}.get(mode, mode)
         self._went_offline = False
@@ -55,7 +55,7 @@ class Session:
         arguments = {
             "id": run_id,
             "dir": self._folder,
-            "project": self._options.project or os.environ.get("WANDB_PROJECT", "gearzoo"),
+            "project": self._options.destination[1],
             **{key: getattr(self._options, key) or None for key in ("entity", "tags", "notes")},
             **fields,
             "reinit": "create_new",
@@ -73,12 +73,13 @@ class Session:
             finish_timeout=float(os.environ.get("WANDB_FINISH_TIMEOUT", _FINISH_SECONDS)),
             finish_timeout_raises=True,
             sweep_id=sweep_id,
+            git_commit=git_commit(),
         )
         if self.mode in ("auto", "online"):
             self.mode = "online" if wandb.login(prompt=False, verify=False) else "offline"
         if self.mode == "online":
             try:
-                run = wandb.init(mode="online", resume="allow", settings=quiet, **arguments)
+                run = _online(quiet, arguments)
                 self._url = run.project_url
                 return run
             except Exception as error:  # Whatever is wrong with the server, the runs are kept.
@@ -110,21 +111,16 @@ class Session:
             say(f"W&B ran offline. To upload: wandb login && wandb sync {runs}")
 
 
-def table(rows: Rows) -> Any:
+def _online(settings: Any, arguments: dict[str, Any], deletions: int = 0) -> Any:
+    """The server refuses a deleted run's id for ever, so the next one in line stands in."""
     import wandb
 
-    columns = columns_of(rows)
-    data = [[row.get(column) for column in columns] for row in rows]
-    return wandb.Table(columns=list(columns), data=data, allow_mixed_types=True)
-
-
-def confusion_chart(classes: list[str], counts: list[list[int]]) -> Any:
-    import wandb
-
-    rows = [
-        {"Actual": actual, "Predicted": predicted, "nPredictions": count}
-        for actual, row in zip(classes, counts)
-        for predicted, count in zip(classes, row)
-    ]
-    fields = {column: column for column in rows[0]}
-    return wandb.plot_table("wandb/confusion_matrix/v1", table(rows), fields, {"title": "Test"})
+    run_id = arguments["id"] + (f"r{deletions}" if deletions else "")
+    try:
+        return wandb.init(
+            mode="online", resume="allow", settings=settings, **arguments | {"id": run_id}
+        )
+    except wandb.errors.Error as error:
+        if "deleted" not in str(error) or deletions == _MOST_DELETIONS:
+            raise
+    return _online(settings, arguments, deletions + 1)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torchmetrics.functional.classification import (
+    binary_auroc,
     multiclass_calibration_error,
     multiclass_confusion_matrix,
     multilabel_f1_score,
@@ -62,6 +63,10 @@ def split_metrics(
     if split != "train":
         surprises = cross_entropy(scored.scores / temperature.cpu(), labels, reduction="none")
         metrics["nll"] = float((surprises * weights).sum())
+    if spec.detects and len(labels.unique()) == 2:
+        # By rank, since probabilities far from the threshold round to 0 or 1.
+        ranks = scored.scores.diff()[:, 0].unique(return_inverse=True)[1]
+        metrics["auroc"] = round(float(binary_auroc(ranks / len(ranks), labels)), 6)
     if thorough:
         metrics["unfamiliar"] = float(scored.unfamiliar.float().mean())
     return {f"{split}/{name}": value for name, value in metrics.items()}

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from lightning.pytorch.trainer.states import TrainerFn
 
-from gearzoo.tasks.calibration import fit_temperature
 from gearzoo.tasks.classification import split_metrics
 from gearzoo.tasks.scoring import Scored
 
@@ -28,7 +27,7 @@ class EpochScores:
         loaders = {n: Scored.join(p, across_ranks=trainer.world_size > 1) for n, p in parts.items()}
         views = {"": Scored.join(list(loaders.values()))}
         if split == "val" and trainer.state.fn == TrainerFn.FITTING and not trainer.sanity_checking:
-            model.temperature.fill_(fit_temperature(views[""].scores, views[""].labelled()[0]))
+            views[""] = model.calibrate(views[""])
         if len(loaders) > 1:
             views |= {f"/dataloader_idx_{number}": scored for number, scored in loaders.items()}
         for suffix, scored in views.items():

@@ -23,6 +23,8 @@ class Scored:
     losses: Tensor | None = None
     #: The distance from the training data. Above 1, a window is unfamiliar.
     strangeness: Tensor | None = None
+    #: What users are shown: a detector's score, or else the strangeness.
+    score: Tensor | None = None
     #: The probability of each component fault, from a model that names them.
     components: Tensor | None = None
 
@@ -53,17 +55,19 @@ def score_batch(model: "Classifier", given: AnyBatch, *, thorough: bool = True) 
     """`thorough` adds the check for unfamiliar input, which an epoch's validation does without."""
     batch = Batch.of(given).to(model.device)
     windows, kinematics = batch.windows, batch.kinematics
-    strangeness = model.strangeness(windows, *kinematics) if thorough else None
+    losses = components = None
     if batch.labels is not None:
         losses, scores = model.step(*batch.tensors)
-        return Scored(
-            scores.float(), batch.labels, losses.float().expand(len(windows)), strangeness
-        )
-    by_component = getattr(model, "component_probabilities", None)
-    components = by_component(windows) if by_component else None
-    return Scored(
-        model(windows, *kinematics).float(), strangeness=strangeness, components=components
+        losses = losses.float().expand(len(windows))
+    else:
+        scores = model(windows, *kinematics)
+        by_component = getattr(model, "component_probabilities", None)
+        components = by_component(windows) if by_component else None
+    scores = scores.float()
+    strangeness, shown = (
+        model.judge(scores, windows, kinematics, batch.rpm) if thorough else (None, None)
     )
+    return Scored(scores, batch.labels, losses, strangeness, shown, components)
 
 
 def score(model: "Classifier", batches: Iterable[AnyBatch]) -> Scored:

@@ -16,9 +16,11 @@ from gearzoo.config.resolution import resolve
 from gearzoo.config.run import RunConfig
 from gearzoo.config.trainer import quiet_lightning, trainer_arguments
 from gearzoo.core.errors import UserError
+from gearzoo.core.registry import MODELS
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.checkpoint import load_model, save_model
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.detector import Detector
 from gearzoo.models.factory import build_model
 from gearzoo.training.epoch_log import reseed
 
@@ -72,6 +74,11 @@ class _Contract:
         self.spec = replace(_SPEC, window=int(str(config.data.options["window"])))
         reseed(0)
         self.windows, self.labels = tiny_set(self.spec)
+        self.learned = self.windows, self.labels
+        if issubclass(MODELS.get(config.model.name), Detector):
+            self.labels = self.labels.clamp(max=1)
+            healthy = tiny_set(self.spec, 144)[0][::3]
+            self.learned = healthy, torch.zeros(len(healthy), dtype=torch.long)
         self.trained: Classifier | None = None
 
     def build(self, spec: DataSpec) -> Classifier:
@@ -85,14 +92,14 @@ class _Contract:
             model = self.build(spec).eval()
             for count in (1, 7):
                 windows, labels = tiny_set(spec, count)
-                shape, wanted = tuple(model(windows).shape), (count, spec.num_classes)
+                shape, wanted = tuple(model(windows).shape), (count, model.spec.num_classes)
                 _require(shape == wanted, f"scores have shape {shape}, not {wanted}")
                 losses = model.step(windows, labels)[0]
                 _require(losses.shape == (count,), "`loss` must give one value per window")
 
     def gradients(self) -> None:
         model = self.build(self.spec)
-        model.fit_layers([(self.windows, self.labels)])
+        model.fit_layers([self.learned])
         silent = torch.cat([self.windows[1:], torch.zeros_like(self.windows[:1])])
         loss = model.step(silent, self.labels)[0].mean()
         _require(loss.isfinite(), "the loss is not finite on a batch with one silent window")
@@ -105,8 +112,8 @@ class _Contract:
     def learns(self) -> None:
         quiet_lightning()
         self.trained = model = self.build(self.spec)
-        loader = DataLoader(TensorDataset(self.windows, self.labels), batch_size=12, shuffle=True)
-        validation = DataLoader(loader.dataset, 48)  # For a scheduler that follows a metric.
+        loader = DataLoader(TensorDataset(*self.learned), batch_size=12, shuffle=True)
+        validation = DataLoader(TensorDataset(self.windows, self.labels), 48)
         for epochs in (8, 40):
             arguments = trainer_arguments(self.config.trainer, epochs)
             arguments["max_epochs"] = epochs

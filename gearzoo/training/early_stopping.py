@@ -121,7 +121,7 @@ def _to_keep(validated: Weights | None, trainer: Trainer, model: LightningModule
     if validated is None:  # An average that was never validated is left to its own callback.
         callbacks = trainer.callbacks  # type: ignore[attr-defined]
         return {} if any(isinstance(c, WeightAveraging) for c in callbacks) else _copy(model)
-    # Validation itself fits the temperature, after the copy was made.
+    # Validation itself calibrates, after the copy was made.
     return validated | {
-        name: t.clone() for name, t in model.named_buffers() if name == "temperature"
+        name: t.clone() for name, t in model.named_buffers() if name in ("temperature", "bounds")
     }

@@ -11,9 +11,9 @@ from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from gearzoo.config.run import RunConfig
 from gearzoo.config.trainer import ranks, trainer_arguments
 from gearzoo.data.module import VibrationData
+from gearzoo.methods.method import Method, create_method
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.factory import build_model
-from gearzoo.tasks.calibration import fit_temperature
 from gearzoo.tasks.classification import check_finite
 from gearzoo.tasks.scoring import Scored, score
 from gearzoo.training.early_stopping import EarlyStopping
@@ -43,6 +43,10 @@ class Fitted:
     optimizer: str
 
 
+def methods_of(config: RunConfig) -> list[Method]:
+    return [create_method(config.method.name, **config.method.options)] if config.method else []
+
+
 def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitted | None:
     """Train to the best epoch, and calibrate. Of several ranks, only the first gets the result."""
     started = time.perf_counter()
@@ -60,7 +64,7 @@ def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitt
         arguments["strategy"] = "auto"
     trainer = Trainer(
         **arguments,
-        callbacks=[*build_callbacks(config, place.folder), stopping, log],
+        callbacks=[*build_callbacks(config, place.folder), stopping, *methods_of(config), log],
         default_root_dir=place.folder,
         # Under Slurm, Lightning would otherwise take the allocation's tasks for this fit's ranks.
         plugins=[LightningEnvironment()],
@@ -74,7 +78,7 @@ def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitt
     data.serve(model.spec, model.required_orders)
     model.to(trainer.strategy.root_device)
     validation = check_finite(score(model, data.loader(data.windows["val"])), "val")
-    model.temperature.fill_(fit_temperature(validation.scores, validation.labelled()[0]))
+    validation = model.calibrate(validation)
     epochs = len(log.history)
     return Fitted(
         model,

@@ -10,9 +10,20 @@ from scipy import stats
 
 from gearzoo.config import overrides as config
 from gearzoo.config.resolution import resolve
+from gearzoo.experiments.hyperband import Hyperband
 from gearzoo.experiments.space import read_parameters
 from gearzoo.experiments.sweep_file import SweepFile
-from tests.support import QUICK, command, epochs_begun, gearzoo, read, refusal, started, wait_for
+from tests.support import (
+    QUICK,
+    command,
+    epochs_begun,
+    gearzoo,
+    invoke,
+    read,
+    refusal,
+    started,
+    wait_for,
+)
 
 
 def sweep_file(**keys):
@@ -65,7 +76,7 @@ def test_a_killed_sweep_neither_loses_nor_repeats_trials(tiny):
 
 
 def test_hyperband_stops_poor_trials(tiny):
-    hyperband = {"type": "hyperband", "min_iter": 2, "eta": 2}
+    hyperband = {"type": "hyperband", "min_iter": 2, "eta": 4}
     file = sweep_file(
         parameters={"recipe.lr": {"values": [0.05, 1e-6, 1e-7]}}, early_terminate=hyperband
     )
@@ -157,6 +168,16 @@ def test_a_trial_that_the_machine_failed_is_tried_again_and_a_damaged_journal_is
             },
             "different losses",
         ),
+        ({"method": "random", "parameters": {"recipe.lr": {"min": 0, "max": 0.5}}}, "ambiguous"),
+        (
+            {"method": "random", "parameters": {"recipe.lr": {"min": "1e-4", "max": 0.5}}},
+            "ambiguous",
+        ),
+        ({"command": ["gearzoo", "train", "demo", "${args_no_equals}"]}, "macro"),
+        (
+            {"parameters": {"model": {"values": ["fnn", "svm"]}, "model.trees": {"values": [5]}}},
+            "No model of this sweep",
+        ),
         ({"controller": {"type": "local"}}, "'controller' cannot be honoured"),
         ({"command": ["python", "mine.py"]}, "'command' cannot be honoured"),
         ({"early_terminate": {"type": "envelope"}}, "early_terminate.type"),
@@ -222,7 +243,7 @@ def test_distributions_have_wandbs_meaning(entry, quantile):
 def test_a_grid_visits_each_point_once(sizes):
     parameters = {f"p{n}": {"min": 1, "max": size} for n, size in enumerate(sizes)}
     file = SweepFile({"method": "grid", "parameters": parameters})
-    assert len({str(file.grid_point(n)) for n in range(file.trials)}) == math.prod(sizes)
+    assert len(set(map(str, file.grid()))) == file.trials == math.prod(sizes)
 
 
 @pytest.mark.parametrize("name", config.shipped("sweep"))
@@ -232,3 +253,36 @@ def test_shipped_sweeps_are_valid(name):
         resolve(config.load(file.experiment, file.settings, point)) for point in file.probes()
     ]
     assert {found.model.name for found in configs} == {name}
+
+
+def test_checks_grids_and_macros_are_wandbs(monkeypatch):
+    assert Hyperband("hyperband", max_iter=100, s=3).checks == [3, 11, 33]
+    assert Hyperband("hyperband", min_iter=3).checks[:3] == [3, 9, 27]
+    stepped = {"x": {"distribution": "q_uniform", "min": 16, "max": 128, "q": 32}}
+    assert read_parameters(stepped)["x"].values == [16, 48, 80, 112]
+    monkeypatch.setenv("WHERE", "there")
+    command = ["${env}", "gearzoo", "train", "data.root=${envvar:WHERE}/x", "${args}"]
+    file = SweepFile({"method": "grid", "parameters": stepped, "command": command})
+    assert file.settings == ["data.root=there/x"]
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12, unique=True), st.integers(2, 4))
+def test_hyperband_keeps_one_trial_more_than_its_share(costs, eta):
+    curves, rule = [[2, cost] for cost in costs], Hyperband("hyperband", min_iter=1, eta=eta)
+    assert sum(not rule.stops(curve, curves) for curve in curves) == len(costs) // eta + 1
+
+
+def test_a_sweep_over_models_varies_each_ones_own_options():
+    parameters = {
+        "model": {"values": ["svm", "fnn"]},
+        "model.hidden": {"values": [8, 16]},
+        "model.svm.bands": {"value": 8},
+    }
+    invoke("sweep", sweep_file(parameters=parameters), "repeats=1", "jobs=0", "output=out")
+    paths = sorted(Path("out").glob("trial-*/config.yaml"))
+    models = [config.read_yaml(path)["model"] for path in paths]
+    assert [(m["name"], m.get("hidden"), m["bands"]) for m in models] == [
+        ("svm", None, 8),
+        ("fnn", 8, 512),
+        ("fnn", 16, 512),
+    ]

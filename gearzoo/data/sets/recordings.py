@@ -32,7 +32,10 @@ class Recordings(VibrationData):
         counts = Counter(row.label for row in files)
         # A file's segments are one recording's, and stay together if their class has other files.
         return [
-            replace(part, group=row.group or (row.title(0) if counts[row.label] > 1 else None))
+            replace(
+                part,
+                group=row.group or (row.title(0) if row.label and counts[row.label] > 1 else None),
+            )
             for row in files
             for part in segments_of(row, self.variable, self.segments)
         ]

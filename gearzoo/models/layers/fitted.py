@@ -1,6 +1,6 @@
 """Layers that learn from the training split in one go, before gradient descent starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,13 +32,14 @@ class FittedLayer(ResizingBuffers):
 
 
 @torch.no_grad()
-def fit_layers(model: nn.Module, batches: Batches, on_raw_windows: FittedLayer) -> None:
+def fit_layers(model: nn.Module, batches: Batches, on_raw_windows: Sequence[FittedLayer]) -> None:
     """Fit a model's layers in the order of their definition, each on its own input."""
     modes = {module: module.training for module in model.modules()}
     model.eval()
-    on_raw_windows.fit(batches)
+    for check in on_raw_windows:
+        check.fit(batches)
     for layer in modes:
-        if isinstance(layer, FittedLayer) and layer is not on_raw_windows:
+        if isinstance(layer, FittedLayer) and layer not in on_raw_windows:
             layer.fit(inputs_of(layer, model, batches))
     for module, training in modes.items():
         module.training = training

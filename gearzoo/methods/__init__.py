@@ -1,0 +1,1 @@
+"""Ways to train any neural model for another machine or condition."""

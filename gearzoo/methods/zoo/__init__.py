@@ -1,0 +1,1 @@
+"""The built-in methods. Each module here is imported, and so registered, on first use."""
