@@ -25,12 +25,14 @@ def test_help_imports_no_heavy_library():
 
 def test_every_public_name_resolves():
     assert all(callable(getattr(gearzoo, name)) for name in gearzoo.__all__)
+    assert not [name for name in gearzoo.__all__ if ">>>" not in getattr(gearzoo, name).__doc__]
 
 
 def test_list_describes_models_and_their_options():
     models = {entry["name"]: entry for entry in json.loads(invoke("list", "--json").stdout)}
     assert set(models) == set(gearzoo.list_models())
     assert models["eca_cn"]["parameters"] > models["cn_gelu"]["parameters"]
+    assert all(set(entry["options"]) == set(entry["meanings"]) for entry in models.values())
     assert "Energies" in models["eca_cn"]["source"]
     assert "recipe.batch_size" in invoke("list", "models", "subcnn").stdout
     assert "data.sample_rate" in invoke("list", "data", "recordings").stdout

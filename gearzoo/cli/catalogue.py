@@ -6,7 +6,16 @@ from typing import NotRequired, TypedDict
 from gearzoo.config import overrides as configs
 from gearzoo.config.schema import REQUIRED, options_of, plain
 from gearzoo.core.errors import UserError, unknown
-from gearzoo.core.registry import CALLBACKS, DATA, LOGGERS, METHODS, MODELS, describe, origin
+from gearzoo.core.registry import (
+    CALLBACKS,
+    DATA,
+    LOGGERS,
+    METHODS,
+    MODELS,
+    describe,
+    option_meanings,
+    origin,
+)
 from gearzoo.core.spec import DataSpec
 from gearzoo.core.tables import Row
 
@@ -19,6 +28,7 @@ class Entry(TypedDict):
     description: str
     #: Each key with its default.
     options: dict[str, object]
+    meanings: NotRequired[dict[str, str]]
     file: NotRequired[str]
     source: NotRequired[str]
     parameters: NotRequired[int | None]
@@ -51,7 +61,9 @@ def _entry(name: str, cls: type, section: str) -> Entry:
         f"{section}.{key}": "(required)" if option.default is REQUIRED else plain(option.default)
         for key, option in options_of(cls).items()
     }
-    return {"name": name, "description": describe(cls), "options": options}
+    meanings = {f"{section}.{key}": text for key, text in option_meanings(cls).items()}
+    described = {key: meanings[key] for key in options if key in meanings}
+    return {"name": name, "description": describe(cls), "options": options, "meanings": described}
 
 
 def _dataset(name: str) -> Entry:
@@ -74,5 +86,6 @@ def _model(name: str) -> Entry:
     entry = _entry(name, cls, "model")
     if recipe := getattr(cls, "recipe", None):
         entry["options"] |= configs.flatten({"recipe": asdict(recipe)})
+        entry["meanings"] |= configs.flatten({"recipe": option_meanings(type(recipe))})
     source = str(getattr(cls, "source", "") or origin(cls))
     return {**entry, "source": source, "parameters": parameters}

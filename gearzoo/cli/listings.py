@@ -66,7 +66,7 @@ def show_predictions(rows: Sequence["Diagnosis"], *, as_csv: bool) -> None:
 
 
 def show_entries(entries: Sequence["Entry"]) -> None:
-    hidden = ("options", "file", "sets")
+    hidden = ("options", "meanings", "file", "sets")
     show_table([{k: v for k, v in entry.items() if k not in hidden} for entry in entries])
     for entry in entries:
         if "sets" in entry:
@@ -75,7 +75,12 @@ def show_entries(entries: Sequence["Entry"]) -> None:
 
 def show_options(entries: Sequence["Entry"]) -> None:
     for entry in entries:
-        rows = [{"key": k, "default": json.dumps(v)} for k, v in entry["options"].items()]
+        meanings = entry.get("meanings", {})
+        rows = [
+            {"key": key, "default": json.dumps(value)}
+            | ({"meaning": meanings.get(key, "")} if meanings else {})
+            for key, value in entry["options"].items()
+        ]
         show_table(rows, f"{entry['name']}: {entry['description']}")
         if "file" in entry:
             show_line(f"From {entry['file']}")

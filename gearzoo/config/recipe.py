@@ -12,7 +12,25 @@ Monitor = Literal[
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model's training defaults. Each is the config key `recipe.NAME`."""
+    """A model's training defaults. Each is the config key `recipe.NAME`.
+
+    Args:
+        epochs: The most passes over the training windows.
+        batch_size: The windows in a step.
+        optimizer: `adam`, `adamw` or `sgd`.
+        lr: The highest learning rate.
+        weight_decay: The optimizer's.
+        schedule: `one_cycle`, `cosine` or `constant`.
+        label_smoothing: For models that use cross-entropy.
+        monitor: The metric whose best epoch is kept.
+        patience: How many epochs may pass with no better `monitor`.
+        mixed_precision: Train in bfloat16 where the hardware has it. Scoring is in float32.
+        cuda_graph: On a GPU, replay each step as one graph. No shape may depend on the data.
+
+    Example:
+        >>> class Mine(gearzoo.Classifier):
+        ...     recipe = gearzoo.Recipe(lr=1e-3, epochs=30)
+    """
 
     epochs: Count = 20
     batch_size: Count = 64
@@ -21,10 +39,7 @@ class Recipe:
     weight_decay: NonNegative = 0.0
     schedule: Literal["one_cycle", "cosine", "constant"] = "one_cycle"
     label_smoothing: Fraction = 0.0
-    #: Training stops after `patience` epochs with no better `monitor`, and keeps the best epoch.
     monitor: Monitor = "val/loss"
     patience: Count = 8
-    #: Train in bfloat16 where the hardware has it. Evaluation is always in float32.
     mixed_precision: bool = False
-    #: On a GPU, replay each step as one CUDA graph. The network's shapes must not depend on data.
     cuda_graph: bool = False

@@ -7,7 +7,11 @@ from types import ModuleType
 
 
 class UserError(ValueError):
-    """Wrong input. The message names the cause and the fix; the command exits with status 2."""
+    """Wrong input. The message names the cause and the fix; the command exits with status 2.
+
+    Example:
+        >>> raise gearzoo.UserError("rig.csv has no rpm column. Add one.")
+    """
 
 
 class StorageError(UserError):

@@ -23,7 +23,15 @@ class Registry:
         self._classes: dict[str, type] = {}
 
     def register(self, name: str) -> Callable[[Registered], Registered]:
-        """A decorator that makes a class available under `name`."""
+        """A decorator that makes a class available to configs and commands.
+
+        Args:
+            name: What a config calls it. One that is taken is refused.
+
+        Example:
+            >>> @gearzoo.register_model("mine")
+            ... class Mine(gearzoo.Classifier): ...
+        """
         if not isinstance(name, str):
             raise UserError(f'Give the {self.kind} a name: @gearzoo.register_{self.kind}("name").')
 
@@ -86,6 +94,16 @@ def list_models() -> list[str]:
 def describe(cls: type) -> str:
     """The first line of a class's own docstring."""
     return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
+
+
+def option_meanings(cls: type) -> dict[str, str]:
+    """What the `Args:` in the docstrings of a class and its bases say of each argument."""
+    meanings = {}
+    for base in reversed(cls.__mro__):
+        section = inspect.cleandoc(base.__doc__ or "").partition("Args:\n")[2].partition("\n\n")[0]
+        for name, text in re.findall(r"^ {4}(\w+): (.*(?:\n {5,}.*)*)", section, re.MULTILINE):
+            meanings[name] = " ".join(text.split())
+    return meanings
 
 
 def origin(cls: type) -> str:

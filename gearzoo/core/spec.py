@@ -30,28 +30,40 @@ class DataSummary(TypedDict):
 
 @dataclass(frozen=True)
 class DataSpec:
-    """The shape and meaning of a dataset's windows: the only place where models and data meet."""
+    """The shape and meaning of a dataset's windows: the only place where models and data meet.
+
+    Args:
+        channels: The number of sensors.
+        window: The samples in a window.
+        classes: Their names, in the order of a model's scores.
+        sample_rate: In Hz.
+        columns: Where each channel is among a source file's columns, from 0.
+        column_names: Their names there, if any.
+        faults: The component faults of each class, where the dataset states them.
+        variable: The variable that held the signal, in sources that have several.
+        layout: For each column of a source file, whether it is a sensor.
+        band: The highest frequency that every input is cut to, in Hz.
+        healthy: The class without a fault, if there is one.
+        orders: The names of the fault orders that come with each window.
+        turns: With order tracking, how many turns of the shaft a window is.
+
+    Example:
+        >>> gearzoo.DataSpec(channels=2, window=2048, classes=("healthy", "worn")).num_classes
+        2
+    """
 
     channels: int
     window: int
     classes: tuple[str, ...]
     sample_rate: float | None = None
-    #: Where each channel is among a source file's columns, from 0, and its name there if any.
     columns: tuple[int, ...] = ()
     column_names: tuple[str, ...] = ()
-    #: The component faults of each class, where the dataset states them.
     faults: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
-    #: The variable that held the signal, in sources that have several.
     variable: str | None = None
-    #: For each column of a source file, whether it is a sensor.
     layout: tuple[bool, ...] = ()
-    #: The highest frequency that every input is cut to, in Hz.
     band: float | None = None
-    #: The class without a fault, if there is one.
     healthy: str | None = None
-    #: The names of the fault orders that come with each window.
     orders: tuple[str, ...] = ()
-    #: With order tracking, how many turns of the shaft a window is.
     turns: float | None = None
 
     def __post_init__(self) -> None:

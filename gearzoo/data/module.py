@@ -61,7 +61,40 @@ class _Options(LightningDataModule):
 
 
 class VibrationData(_Options):
-    """Subclass this, declare options as annotated attributes, and implement `recordings`."""
+    """Subclass this, declare options as annotated attributes, and implement `recordings`.
+
+    Args:
+        window: The samples in a window.
+        channels: Columns by number or name. By default, the sensors.
+        protocol: What is held out: `recording`, `kfold`, or a condition's name.
+        holdout: The tested value, a list, or a range such as `30..40`.
+        validate_on: Other values of that condition, to validate on.
+        folds: For `kfold`.
+        healthy: The class without a fault. By default the one named healthy or normal.
+        healthy_only: Train on that class alone. A run sets it for a detector.
+        unlabelled: A folder or manifest of recordings for a method.
+        adapt: Give a method half of the held-out recordings, without their labels.
+        rpm: The reference shaft's speed, for recordings that state none.
+        orders: How often each named fault strikes in a turn of it.
+        pulses_per_turn: The tachometer's.
+        tachometer: Its column, where its name and its pulses do not show it.
+        turns: With order tracking, the turns in a window.
+        split_seed: Decides which recordings are held out.
+        stride: The spacing of training windows, which sets an epoch's length.
+        fresh_offsets: Move each training window to a new offset every epoch.
+        balance: Draw every class equally often.
+        noise: Add white noise of up to this share of a training window's level.
+        gain: Scale training windows by up to `1 + gain`, either way.
+        flip: Invert half of the training windows.
+
+    Example:
+        >>> class Rig(gearzoo.VibrationData):
+        ...     root: str
+        ...
+        ...     def recordings(self):
+        ...         files = sorted(Path(self.root).glob("*/*"))
+        ...         return [gearzoo.Recording(path, path.parent.name) for path in files]
+    """
 
     window: Count = 2048
     channels: Channels | None = None

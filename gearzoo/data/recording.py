@@ -28,24 +28,31 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """An unbroken signal of one class, taken under one set of conditions."""
+    """An unbroken signal of one class, taken under one set of conditions.
 
-    #: A file in any readable format, or an array whose longer axis is time.
+    Args:
+        signal: A file in any readable format, or an array whose longer axis is time.
+        label: Its class. An unlabelled recording has an empty one.
+        conditions: Such as `{"speed": 30, "load": "low"}`. Any of them can be held out.
+        sample_rate: In Hz. It takes precedence over a rate that the file states.
+        split: `train`, `val` or `test`, to choose its side yourself.
+        group: Recordings of one group, such as one physical part, stay on one side of the split.
+        variable: The variable or sheet to read, in a file that has several.
+        rpm: The reference shaft's speed, where the signal has no speed column or tachometer.
+        orders: How often each named fault strikes in one turn of that shaft.
+
+    Example:
+        >>> gearzoo.Recording("a/001.wav", "worn", {"machine": "M1"}, rpm=1480)
+    """
+
     signal: Path | str | Part | NDArray[Any]
     label: str
-    #: Such as `{"speed": 30, "load": "low"}`. Any of them can be held out.
     conditions: Mapping[str, str | float] = field(default_factory=dict)
-    #: In Hz. It takes precedence over a rate that the file states.
     sample_rate: float | None = None
-    #: Set this to choose the recording's side yourself.
     split: Split | None = None
-    #: Recordings of one group, such as one physical part, stay on one side of the split.
     group: str | None = None
-    #: The variable or sheet to read, in a file that has several.
     variable: str | None = None
-    #: The reference shaft's speed, where the signal has no speed column or tachometer.
     rpm: float | None = None
-    #: How often each named fault strikes in one turn of that shaft.
     orders: Mapping[str, float] = field(default_factory=dict)
 
     @property

@@ -160,7 +160,7 @@ def test_onnx_gives_the_same_probabilities_at_any_batch_size(name):
             "orders": torch.ones(len(batch), 0),
         }
         inputs = {wanted.name: inputs[wanted.name] for wanted in session.get_inputs()}
-        found, unfamiliar = session.run(
+        found, unfamiliar, _ = session.run(
             None, {name: value.numpy() for name, value in inputs.items()}
         )
         assert unfamiliar.tolist() == (model.strangeness(*inputs.values()) > 1).tolist()

@@ -95,7 +95,7 @@ def test_onnx_takes_each_windows_speed_and_orders(model, away):
         "rpm": np.array([700, 1500, 900], "f4"),
         "orders": np.array([list(orders.values()) for orders in (AWAY, HOME, HOME)], "f4"),
     }
-    probabilities, unfamiliar = session.run(None, inputs)
+    probabilities, unfamiliar, _ = session.run(None, inputs)
     expected = gearzoo.load_model(model).probabilities(*map(torch.tensor, inputs.values()))
     np.testing.assert_allclose(probabilities[:2], expected[:2], atol=1e-3)
     assert (probabilities.argmax(1)[:2].tolist(), unfamiliar.tolist()) == (

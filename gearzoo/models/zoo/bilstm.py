@@ -27,7 +27,14 @@ class Recurrent(nn.Module):
 
 @register_model("bilstm")
 class BiLSTM(Classifier):
-    """A learned filter bank that shortens the sequence, then a bidirectional LSTM."""
+    """A learned filter bank that shortens the sequence, then a bidirectional LSTM.
+
+    Args:
+        width: The number of filters, and of states in each direction.
+        layers: How many LSTMs are stacked.
+        pool: How many steps are pooled into one before the LSTM.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "Graves and Schmidhuber, Neural Networks 18, 2005"
     recipe = Recipe(epochs=15, lr=1e-2, cuda_graph=True)

@@ -18,7 +18,18 @@ _POSITIONS = 8
 
 @register_model("eca_cn")
 class CapsuleNetwork(Classifier):
-    """Four convolutions with GELU, channel attention, and capsules routed by agreement."""
+    """Four convolutions with GELU, channel attention, and capsules routed by agreement.
+
+    Args:
+        widths: The channels of each convolution.
+        kernels: The kernel of each.
+        strides: The stride of each.
+        capsule_types: The primary capsules at each of eight positions.
+        primary_size: The dimensions of a primary capsule.
+        class_size: The dimensions of a class capsule.
+        iterations: The rounds of routing by agreement.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "Energies 16(10):4164, 2023"
     recipe = Recipe(epochs=20, lr=5e-3, patience=6, mixed_precision=True, cuda_graph=True)

@@ -60,7 +60,18 @@ def listener(spec: DataSpec, width: int, kernel: int, stride: int) -> nn.Sequent
 
 @register_model("gearnet")
 class GearNet(Classifier):
-    """Low-band and high-band CNNs plus a cross-spectral discriminant, for unseen conditions."""
+    """Low-band and high-band CNNs plus a cross-spectral discriminant, for unseen conditions.
+
+    Args:
+        low_width: The filters of the low-band CNN.
+        high_width: The filters of the high-band CNN.
+        crop: The samples of a window that the CNNs train on.
+        segment: The samples in each of the discriminant's Fourier transforms.
+        shape_weight: The weight of the spectrum's shape, against the phase between sensors.
+        shrinkage: How far the discriminant's covariance is drawn towards equal variances.
+        high_weight: The high-band CNN's vote, where the low-band one has 1.
+        spectral_weight: The discriminant's vote.
+    """
 
     source = "gearzoo"
     recipe = Recipe(

@@ -35,7 +35,14 @@ class InceptionModule(nn.Module):
 
 @register_model("inception_time")
 class InceptionTime(Classifier):
-    """A strided stem, then Inception modules with a shortcut over every three."""
+    """A strided stem, then Inception modules with a shortcut over every three.
+
+    Args:
+        width: The filters in each branch of a module.
+        kernels: The kernel of each branch.
+        blocks: How many groups of three modules there are.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "Ismail Fawaz et al., Data Mining and Knowledge Discovery 34, 2020"
     recipe = Recipe(epochs=12, lr=1e-2, mixed_precision=True, cuda_graph=True)

@@ -17,7 +17,13 @@ from gearzoo.models.layers import GlobalAverage, Wavelet, conv_block
 
 @register_model("wt_mlcnn")
 class WaveletMultiLabelCNN(Classifier):
-    """A CNN on wavelet packets with one output per component fault."""
+    """A CNN on wavelet packets with one output per component fault.
+
+    Args:
+        wavelet: A wavelet's name in PyWavelets.
+        level: The depth of the packet tree, which has 2^level bands.
+        width: The channels of the first convolution.
+    """
 
     source = "usual form; compared in Energies 16(10):4164, 2023"
     recipe = Recipe(epochs=15, lr=1e-2, mixed_precision=True, cuda_graph=True)

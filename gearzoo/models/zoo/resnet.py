@@ -25,7 +25,14 @@ def basic_block(inputs: int, outputs: int, stride: int) -> Residual:
 
 @register_model("resnet1d")
 class ResNet1D(Classifier):
-    """Stages of basic residual blocks, then a global average."""
+    """Stages of basic residual blocks, then a global average.
+
+    Args:
+        width: The channels of the first stage.
+        blocks: The number of blocks in each stage.
+        stem_stride: The stride of the first convolution.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "He et al., CVPR 2016"
     recipe = Recipe(epochs=15, lr=3e-3, mixed_precision=True, cuda_graph=True)

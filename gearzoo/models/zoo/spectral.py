@@ -18,7 +18,13 @@ _SOURCE = "usual form; compared in Energies 16(10):4164, 2023"
 
 @register_model("fft_cnn")
 class SpectrumCNN(Classifier):
-    """A three-layer CNN on the log spectrum."""
+    """A three-layer CNN on the log spectrum.
+
+    Args:
+        segment: The samples in each Fourier transform.
+        width: The channels of the first convolution.
+        dropout: The share of units that training drops.
+    """
 
     source = _SOURCE
     recipe = Recipe(epochs=15, lr=1e-2, label_smoothing=0.1, mixed_precision=True, cuda_graph=True)
@@ -47,7 +53,13 @@ class SpectrumCNN(Classifier):
 
 @register_model("fnn")
 class FeatureNetwork(Classifier):
-    """A fully connected network on band powers and spectral descriptors."""
+    """A fully connected network on band powers and spectral descriptors.
+
+    Args:
+        bands: The number of equal frequency bands.
+        hidden: The width of both hidden layers.
+        dropout: The share of units that training drops.
+    """
 
     source = _SOURCE
     recipe = Recipe(epochs=20, lr=1e-2, label_smoothing=0.1, cuda_graph=True)
@@ -70,7 +82,14 @@ class FeatureNetwork(Classifier):
 
 @register_model("svm")
 class FeatureSVM(Classifier):
-    """An RBF support vector machine on band powers and spectral descriptors."""
+    """An RBF support vector machine on band powers and spectral descriptors.
+
+    Args:
+        bands: The number of equal frequency bands.
+        c: The cost of a window inside the margin.
+        gamma: The kernel's sharpness, in units of one over the number of features.
+        max_windows: The most training windows that are used.
+    """
 
     source = _SOURCE
     recipe = Recipe(epochs=1)
@@ -96,7 +115,14 @@ class FeatureSVM(Classifier):
 
 @register_model("random_forest")
 class SpectrumForest(Classifier):
-    """A random forest on the log spectrum."""
+    """A random forest on the log spectrum.
+
+    Args:
+        segment: The samples in each Fourier transform.
+        trees: The number of trees.
+        tried_features: The features that a split tries, in square roots of their number.
+        max_windows: The most training windows that are used.
+    """
 
     source = _SOURCE
     recipe = Recipe(epochs=1)

@@ -55,7 +55,12 @@ def dense_head(features: int, hidden: int, classes: int) -> nn.Sequential:
 
 @register_model("cnn")
 class CNN(Classifier):
-    """The SubCNN paper's eight-layer CNN with a single branch."""
+    """The SubCNN paper's eight-layer CNN with a single branch.
+
+    Args:
+        hidden: The width of the dense layer.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "Intelligent Detection Method of Gearbox Based on Adaptive Hierarchical Clustering"
     recipe = Recipe(
@@ -129,7 +134,14 @@ class Branches(nn.ModuleList):
 
 @register_model("subcnn")
 class SubCNN(Classifier):
-    """One CNN branch per DIANA cluster of window means, with k chosen by the silhouette."""
+    """One CNN branch per DIANA cluster of window means, with k chosen by the silhouette.
+
+    Args:
+        clusters: The number of branches. By default the silhouette chooses it.
+        cluster_channel: The channel whose mean decides a window's branch.
+        hidden: The width of the dense layer.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = CNN.source
     recipe = CNN.recipe

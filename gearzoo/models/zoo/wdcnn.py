@@ -16,7 +16,13 @@ from gearzoo.models.layers.scaling import Scaling
 
 @register_model("wdcnn")
 class WDCNN(Classifier):
-    """A wide strided convolution, then four narrow ones, each with batch norm and pooling."""
+    """A wide strided convolution, then four narrow ones, each with batch norm and pooling.
+
+    Args:
+        width: The channels of the first convolution. The paper has 16.
+        hidden: The width of the dense layer.
+        scaling: How windows are scaled: `training`, `level`, `minmax` or `none`.
+    """
 
     source = "Zhang et al., Sensors 17(2):425, 2017"
     recipe = Recipe(epochs=20, lr=1e-2, mixed_precision=True, cuda_graph=True)
