@@ -3,7 +3,7 @@
 Usage: python scripts/new_machine.py DIR WORK PART...
 
 DIR holds PHM 2009, and WORK keeps the runs, so that the same command resumes. Parts may run side by
-side: new_faults, pairs, wdcnn_pairs, loads, few_labels.
+side: new_faults, pairs, wdcnn_pairs, loads, few_labels, ensembles.
 """
 
 import sys
@@ -143,12 +143,23 @@ def few_labels() -> Iterator[Row]:
             yield {"fold": f"{source} to {target}", "from scratch": scratch, "fine-tuned": tuned}
 
 
+def ensembles() -> Iterator[Row]:
+    for source, target in permutations(SPEEDS, 2):
+        run, data = source_run("gearnet", source, 3), {"data.speeds": [target]}
+        seeds = [Path(run["output"], f"seed-{seed}", "best.ckpt") for seed in run["seeds"]]
+        outcomes = [gearzoo.evaluate(seed, data) for seed in seeds]
+        outcomes.append(gearzoo.evaluate(run["output"], data, ensemble=True))
+        *each, whole = (found["results"][0]["metrics"]["test/accuracy"] for found in outcomes)
+        yield {"fold": f"{source} to {target}", "one seed": fmean(each), "ensemble": whole}
+
+
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "new_faults": new_faults,
     "pairs": pairs,
     "wdcnn_pairs": lambda: pairs("wdcnn", 1),
     "loads": loads,
     "few_labels": few_labels,
+    "ensembles": ensembles,
 }
 
 if __name__ == "__main__":

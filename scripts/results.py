@@ -2,6 +2,8 @@
 
 Usage: python scripts/results.py                  the tables only
        python scripts/results.py data.root=DIR    first run every benchmark again (hours)
+
+DIR holds PHM 2009. The bearing benchmarks and scripts/new_machine.py are run on their own.
 """
 
 import csv
@@ -30,6 +32,7 @@ BENCHMARKS = {
     "held_out_speed": ["held_out_speed"],
     "held_out_load": ["held_out_load"],
     "speed_pairs": ["speed_pairs"],
+    **{name: [name] for name in ("order_tracking", "ordernet_phm2009", "anomaly_phm2009")},
 }
 #: Test accuracy in the ECA-CN paper, in %.
 PAPER = {
@@ -90,6 +93,33 @@ def fold_table(name: str, *, each: bool = True) -> list[Row]:
     return table
 
 
+def mean_of(rows: list[Row], column: str) -> str:
+    return percent(fmean(float(row[column]) for row in rows))
+
+
+def means_table(rows: list[Row], by: tuple[str, ...], **columns: str) -> list[Row]:
+    """A row for each value of `by`, with the means of `columns` under their keywords."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in by)].append(row)
+    return [
+        dict(zip(by, key))
+        | {title.replace("_", " "): mean_of(found, c) for title, c in columns.items()}
+        for key, found in groups.items()
+    ]
+
+
+def bearing_table() -> list[Row]:
+    table = []
+    for name in ("cwru_drive", "cwru_fan", "bearing_rigs"):
+        for model in ("ordernet", "gearnet"):
+            folds = [row for row in read(name) if row["model"] == model]
+            each = ", ".join(f"{f['holdout']}: {mean_of([f], 'balanced_accuracy')}" for f in folds)
+            figures = {"mean": mean_of(folds, "balanced_accuracy"), "folds": each}
+            table.append({"benchmark": name, "model": model, **figures})
+    return table
+
+
 def speed_table(device: str, *names: str) -> list[Row]:
     rows = [r for r in read("speed") if r["device"] == device and r["benchmark"] in names]
     columns = ("what", "gearzoo, s", "reference, s", "times faster", "note")
@@ -105,7 +135,48 @@ def tables() -> dict[str, list[Row]]:
         "held_out_speed": fold_table("held_out_speed"),
         "held_out_load": fold_table("held_out_load"),
         "speed_pairs": fold_table("speed_pairs", each=False),
-        "references": speed_table("cpu", *textbook, "minirocket", "overhead", "loading", "pruning"),
+        "bearings": bearing_table(),
+        "ordernet_gears": means_table(
+            read("ordernet_phm2009"), ("protocol",), balanced_accuracy="balanced_accuracy"
+        ),
+        "order_tracking": [
+            {key: value for key, value in row.items() if key != "flagged unfamiliar"}
+            for row in fold_table("order_tracking")
+        ],
+        "anomaly": means_table(
+            read("anomaly_phm2009"),
+            ("model", "protocol"),
+            AUROC="auroc",
+            false_alarms="false_alarms",
+            missed_faults="missed_faults",
+        ),
+        "new_faults": means_table(
+            [
+                *(faults := read("new_machine_new_faults")),
+                *(f | {"left out": "mean"} for f in faults),
+            ],
+            ("left out",),
+            unfamiliar="unfamiliar",
+            called_healthy="called healthy",
+            known_files_right="known files right",
+        ),
+        **{
+            f"adapting_{title}": means_table(
+                read(*(f"new_machine_{name}" for name in names)),
+                ("model", "method", "pool", "seeds"),
+                accuracy="accuracy",
+            )
+            for title, names in (("speeds", ("pairs", "wdcnn_pairs")), ("loads", ("loads",)))
+        },
+        "few_labels": means_table(
+            read("new_machine_few_labels"), (), from_scratch="from scratch", fine_tuned="fine-tuned"
+        ),
+        "ensembles": means_table(
+            read("new_machine_ensembles"), (), one_seed="one seed", three_together="ensemble"
+        ),
+        "references": speed_table(
+            "cpu", "expert", *textbook, "minirocket", "overhead", "loading", "pruning"
+        ),
         "scaling": speed_table("cpu", "main", "commands", "jobs", "large"),
         "gpu": speed_table("cuda", *textbook),
     }

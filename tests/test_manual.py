@@ -23,7 +23,10 @@ def test_the_tutorial_prints_what_it_shows():
 
 
 def test_every_way_onto_a_new_machine():
-    old, new = {"healthy": 0, "inner": 5.4, "outer": 3.6}, {"healthy": 0, "inner": 4.9, "outer": 3.1}
+    old, new = (
+        {"healthy": 0, "inner": 5.4, "outer": 3.6},
+        {"healthy": 0, "inner": 4.9, "outer": 3.1},
+    )
     files = {f"new/{n}": (order, 1500) for n, order in enumerate(new.values())}
     for n in range(3):
         files |= {f"labelled/{label}/{n}": (order, 1800) for label, order in old.items()}
@@ -35,7 +38,9 @@ def test_every_way_onto_a_new_machine():
     quick = ["repeats=1", "jobs=0", "recipe.epochs=1", "data.stride=2048", "wandb.mode=disabled"]
     said = {}
     for command in commands("new-machine.md"):
-        more = quick * (command[0] == "train") + ["method.steps=4"] * ("method=self_training" in command)
+        more = quick * (command[0] == "train") + ["method.steps=4"] * (
+            "method=self_training" in command
+        )
         said[command[1]] = invoke(*command, *more).stdout
     assert re.findall(r"npy\s+(\w+)", said["by_order"]) == list(new)
     assert re.findall(r"npy\s+(\w+)", said["watch"]) == ["healthy", "anomalous", "anomalous"]

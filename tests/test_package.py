@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -89,3 +90,6 @@ def test_the_docs_tables_are_those_of_the_committed_results():
     pages = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
     assert any("<!-- table" in page for page in pages)
     assert [rendered(page) for page in pages] == pages
+    headline = re.findall(r"(\d\d\.\d\d) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert len(headline) > 5
+    assert not [f for f in headline if f"| {f} " not in (ROOT / "docs/results.md").read_text()]

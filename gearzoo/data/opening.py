@@ -1,5 +1,9 @@
 """From a file or a recording to its signal."""
 
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,6 +23,8 @@ from gearzoo.data.recording import Part, Recording
 from gearzoo.data.signal import Signal, as_signal
 
 Segments = Literal["rows", "columns"]
+#: Larger files take turns, for the sake of memory.
+_PARALLEL_BYTES, _MOST_THREADS = 2**25, 8
 
 
 def read_signal(path: Path, variable: str | None = None) -> Signal:
@@ -36,6 +42,21 @@ def open_recording(
         return as_signal(title, read_array(title, np.asarray(content)))
     read = _from_cache if keep and is_slow_to_read(Path(content)) else read_signal
     return replace(read(Path(content), recording.variable or variable), source=title)
+
+
+def parse_ahead(recordings: Sequence[Recording], variable: str | None) -> None:
+    """Fill the cache from several cores. A file that fails is reported when it is opened."""
+
+    def parse(row: Recording) -> None:
+        with suppress(UserError, OSError):
+            if row.path and is_slow_to_read(row.path) and row.path.stat().st_size < _PARALLEL_BYTES:
+                _from_cache(row.path, row.variable or variable)
+
+    pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+    try:
+        list(pool.map(parse, (row for row in recordings if not isinstance(row.signal, Part))))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def segments_of(

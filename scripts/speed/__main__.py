@@ -18,6 +18,7 @@ from measuring import Setup
 from gearzoo.core.tables import to_csv
 
 BENCHMARKS = {
+    "expert": references.expert,
     **{model: partial(references.textbook, model=model) for model in ("eca_cn", "cnn", "subcnn")},
     "minirocket": references.minirocket,
     "overhead": references.overhead,

@@ -2,14 +2,16 @@
 
 import io
 import json
+import os
 import sys
 import time
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -49,24 +51,35 @@ def prepare(setup: Setup, window: int) -> str:
     return str(path)
 
 
+def expert(setup: Setup) -> Iterator[Row]:
+    seeds, epochs = 4, setup.epochs or 20
+    arguments = [prepare(setup, 2048), str(seeds), str(epochs)]
+    length = [f"recipe.epochs={epochs}", f"recipe.patience={epochs}", f"repeats={seeds}"]
+    what = f"Four eca_cn seeds of {epochs} epochs, whole command, against the expert's loop"
+    yield _side_by_side(setup, what, length, ["expert.py", *arguments])
+
+
 def textbook(setup: Setup, model: str) -> Iterator[Row]:
     window, epochs = (2048, setup.epochs or 5) if model == "eca_cn" else (3600, setup.epochs or 2)
     arguments = [prepare(setup, window), model, str(SEEDS), str(epochs), setup.device]
+    options = [f"model={model}", f"data.window={window}", f"repeats={SEEDS}"]
+    options += [f"recipe.epochs={epochs}", f"recipe.patience={epochs}"]
+    what = f"Ten {model} seeds of {epochs} epochs, whole command, against textbook"
+    yield _side_by_side(setup, what, options, ["textbook.py", *arguments])
 
+
+def _side_by_side(setup: Setup, what: str, options: list[str], script: list[str]) -> Row:
     def ours() -> dict[str, float]:
-        options = [f"model={model}", f"data.root={setup.root}", f"data.window={window}"]
-        length = [f"recipe.epochs={epochs}", f"recipe.patience={epochs}", f"repeats={SEEDS}"]
-        seconds, summary = setup.train("eca_cn_phm2009", *options, *length)
+        seconds, summary = setup.train("eca_cn_phm2009", f"data.root={setup.root}", *options)
         return {"seconds": seconds, "accuracy": summary["metrics"]["test/accuracy"]["mean"]}
 
     def theirs() -> dict[str, float]:
-        seconds, printed = timed([sys.executable, str(HERE / "textbook.py"), *arguments])
+        seconds, printed = timed([sys.executable, str(HERE / script[0]), *script[1:]])
         return {"seconds": seconds, "accuracy": fmean(map(float, printed.split()))}
 
     one, other = setup.alternate(ours, theirs)
-    what = f"Ten {model} seeds of {epochs} epochs, whole command, against textbook"
     note = f"accuracy {one['accuracy']:.2%} against {other['accuracy']:.2%}"
-    yield row(what, one["seconds"], other["seconds"], note)
+    return row(what, one["seconds"], other["seconds"], note)
 
 
 def minirocket(setup: Setup) -> Iterator[Row]:
@@ -106,10 +119,12 @@ def overhead(setup: Setup) -> Iterator[Row]:
     epochs, data = 6, paper_data(setup)
 
     def ours() -> dict[str, float]:
-        options = [f"data.root={setup.root}", "repeats=1", f"recipe.epochs={epochs}"]
-        output = setup.train("eca_cn_phm2009", *options)[1]["output"]
-        history = json.loads((output / "seed-0/history.json").read_text())
-        return {"seconds": median(epoch["seconds"] for epoch in history[1:])}
+        # By difference, so that the checkpoint and the history of each epoch count too.
+        options = ["eca_cn_phm2009", f"data.root={setup.root}", "repeats=1"]
+        short, long = (
+            setup.train(*options, f"recipe.epochs={n}")[1]["train_seconds"] for n in (1, 1 + epochs)
+        )
+        return {"seconds": (long - short) / epochs}
 
     def bare() -> dict[str, float]:
         keep_freed_memory()
@@ -117,18 +132,19 @@ def overhead(setup: Setup) -> Iterator[Row]:
         model = gearzoo.create_model("eca_cn", data.spec)
         model.fit_layers(data.fitting_loader())
         train, val = data.train_dataloader(), data.val_dataloader()
-        recipe = replace(model.recipe, epochs=epochs).optimizers(
-            model.parameters(), epochs * len(train)
+        optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, model.recipe.lr, epochs * len(train)
         )
         times = []
         for _ in range(epochs):
             start = time.perf_counter()
             model.train()
             for batch in train:
-                recipe["optimizer"].zero_grad()
+                optimizer.zero_grad()
                 model.training_step(batch).backward()
-                recipe["optimizer"].step()
-                recipe["lr_scheduler"]["scheduler"].step()
+                optimizer.step()
+                schedule.step()
             with torch.inference_mode():
                 model.eval()
                 for batch in val:
@@ -158,9 +174,14 @@ def loading(setup: Setup) -> Iterator[Row]:
         data.describe()
         return float(data.corpus.tensor().sum())  # Every sample is read.
 
-    from_cache()
-    one, other = setup.alternate(
-        lambda: seconds_of(from_cache), lambda: seconds_of(lambda: [np.loadtxt(t) for t in texts])
-    )
-    what = "Loading 36 PHM 2009 recordings from the cache, against numpy.loadtxt"
-    yield row(what, one["seconds"], other["seconds"])
+    def first_load() -> float:
+        os.environ["GEARZOO_CACHE"] = str(setup.fresh())
+        return from_cache()
+
+    sides = first_load, from_cache, lambda: [np.loadtxt(text) for text in texts]
+    with mock.patch.dict(os.environ):
+        first, warm, other = setup.alternate(*(partial(seconds_of, side) for side in sides))
+    what = "First load of 36 PHM 2009 recordings, against numpy.loadtxt"
+    yield row(what, first["seconds"], other["seconds"], "from zips; loadtxt gets unpacked text")
+    what = "The same from a warm cache, against parsing them again"
+    yield row(what, warm["seconds"], other["seconds"])

@@ -35,9 +35,7 @@ def main_job(setup: Setup) -> Iterator[Row]:
 def commands(setup: Setup) -> Iterator[Row]:
     (help_time,) = setup.alternate(lambda: {"seconds": timed(gearzoo("--help"))[0]})
     yield row("gearzoo --help", help_time["seconds"])
-    os.environ["GEARZOO_CACHE"] = str(setup.fresh())
     data = api.create_data("phm2009", root=setup.root)
-    yield row("First load of 36 PHM 2009 recordings", seconds_of(data.describe)["seconds"])
     seconds, summary = setup.train("demo")
     yield row("gearzoo train demo", seconds)
     run = summary["output"]
@@ -52,6 +50,23 @@ def commands(setup: Setup) -> Iterator[Row]:
     for count in (1, 10):
         what = f"gearzoo predict, {count} PHM 2009 file(s)"
         yield row(what, timed(gearzoo("predict", run, *files[:count]))[0])
+    for count in (1, 10):
+        what = f"gearzoo inspect, {count} PHM 2009 file(s)"
+        yield row(what, timed(gearzoo("inspect", *files[:count]))[0])
+    evidence = ["data.sample_rate=66667", "data.rpm=1800", "data.orders.shaft=1", f"output={run}"]
+    yield row(
+        "gearzoo explain, with a checkpoint", timed(gearzoo("explain", run, files[0], *evidence))[0]
+    )
+    for model in ("anomaly", "ordernet"):
+        for length in (4, 40):
+            data_size = [
+                "data=simulated",
+                f"data.seconds={length}",
+                "data.window=16384",
+                "repeats=1",
+            ]
+            what = f"gearzoo train model={model}, 72 recordings of {length} s"
+            yield row(what, setup.train(f"model={model}", *data_size)[0])
     yield row("gearzoo export", timed(gearzoo("export", run, run / "model.onnx"))[0])
     import onnxruntime
 

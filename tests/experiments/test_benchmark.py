@@ -33,7 +33,7 @@ def test_a_grid_runs_every_fold_and_resumes_cell_by_cell(tiny):
     Path("epochs.log").unlink()
     gearzoo(*arguments, "wandb.mode=offline")
     assert len(epochs_begun()) == 2
-    (table,) = [run for run in offline_runs("out") if run["name"] == "benchmark-grid"]
+    (table,) = [run for run in offline_runs("out") if run["name"].startswith("benchmark-grid")]
     assert table["summary"]["results"]["nrows"] == 6
 
 

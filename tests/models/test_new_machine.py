@@ -161,3 +161,22 @@ def test_every_kind_of_head_is_inherited(name):
     inherit(child, parent)
     windows = torch.randn(3, 1, 2048)
     torch.testing.assert_close(child(windows), parent(windows)[:, [2, 0, 1]])
+
+
+def test_the_check_for_new_faults_reaches_predict_and_onnx():
+    data = ["data=simulated", "data.seconds=2", "data.loads=[high]", "data.window=8192"]
+    invoke("train", *data, *HERE, "model=svm", "model.bands=16", "data.stride=4096", "output=out")
+    assert gearzoo.load_model("out").novelty.speeds.round(decimals=-2).tolist() == [
+        1800,
+        2400,
+        3000,
+    ]
+    signal = gearzoo.create_data("simulated", seconds=0.5, speeds=[40]).table[0].signal[:2, :8192]
+    signal = np.stack([signal[0], np.roll(signal[1], 5)])  # Only the phase is new.
+    (row,) = gearzoo.predict("out", signal)
+    assert row["label"] == "unfamiliar"
+    assert row["nearest"] == max(row["probabilities"], key=row["probabilities"].get)
+    assert gearzoo.predict("out", signal, ["data.rpm=2100"])[0]["score"] < row["score"]
+    session = onnxruntime.InferenceSession(gearzoo.export("out", "out.onnx"))
+    _, unfamiliar, score = session.run(None, {"windows": signal[None]})
+    assert (unfamiliar[0], score[0]) == (True, pytest.approx(row["score"], rel=0.01))

@@ -38,7 +38,7 @@ def read_text(source: str, text: IO[str]) -> Table:
     body = _Body(source, layout)
     block = block.split("\n", layout.first)[-1]
     for following in blocks:
-        if following.count("\n") <= _MOST_FOOTER_LINES:
+        if len(following) < _BLOCK_CHARACTERS and following.count("\n") <= _MOST_FOOTER_LINES:
             block += following
         else:
             body.add(block)
@@ -85,7 +85,7 @@ class _Body:
 
     def add(self, block: str) -> None:
         try:
-            self._add(block)
+            line_ends = self._add(block)
         except cells.AmbiguousNumberError as error:
             raise UserError(
                 f"{self._source}: '{error}' can have a decimal comma or a thousands separator. "
@@ -93,7 +93,7 @@ class _Body:
             ) from error
         except ValueError as error:
             raise self._first_bad_line(block) from error
-        self._line += block.count("\n")
+        self._line += line_ends
 
     def columns(self) -> list[Column]:
         columns = []
@@ -111,11 +111,18 @@ class _Body:
                 columns.append(Column(np.frombuffer(raw), name, "s", role=Role.CLOCK))
         return columns
 
-    def _add(self, block: str) -> None:
+    def _add(self, block: str) -> int:
+        """Returns how many line ends the block has."""
         if "#" in block:
-            block = "\n".join(line for line in block.split("\n") if not COMMENT.match(line))
+            block = "\n".join("" if COMMENT.match(line) else line for line in block.split("\n"))
         lines = pc.split_pattern(pa.array([block]), "\n").flatten()
-        lines = lines.filter(pc.not_equal(pc.ascii_trim(lines, cells.SEPARATORS + '"'), ""))
+        line_ends, filled = (
+            len(lines) - 1,
+            pc.not_equal(pc.ascii_ltrim(lines, cells.SEPARATORS + '"'), ""),
+        )
+        # Usually only the last line is empty, and a slice copies nothing.
+        count = filled.true_count
+        lines = lines[:count] if filled[:count].true_count == count else lines.filter(filled)
         rows = cells.split_lines(lines, self._layout.delimiter, quoted='"' in block)
         offsets, flat = np.asarray(rows.offsets), rows.values
         counts = np.diff(offsets)
@@ -130,6 +137,7 @@ class _Body:
             if isinstance(reader, cells.Numbers) and not np.isfinite(values).all():
                 raise ValueError("a number is not finite")
             self._values[place] += values.data
+        return line_ends
 
     def _may_be_longer(self, row: Sequence[str], is_first: bool) -> bool:
         """Remarks may follow a row, and the first row may carry the file's statistics."""

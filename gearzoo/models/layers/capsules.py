@@ -33,8 +33,11 @@ class ChannelAttention(nn.Module):
         self.mix = nn.Conv1d(1, 1, kernel, padding=kernel // 2, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        gates: Tensor = self.mix(self.average(features).unsqueeze(1)).sigmoid()
-        return features * gates.transpose(1, 2).unsqueeze(-1)
+        # As a sum of products: so small a convolution costs more to set up than to run.
+        taps = self.mix.weight.flatten()
+        means = functional.pad(self.average(features), (len(taps) // 2,) * 2)
+        gates = (means.unfold(1, len(taps), 1) * taps).sum(-1).sigmoid()
+        return features * gates.to(features.dtype)[:, :, None, None]
 
 
 class PrimaryCapsules(nn.Module):

@@ -5,6 +5,9 @@ channels-last memory, which the other layers here keep. CPU and GPU kernels work
 `nn.Conv1d` would convert to it and back at every layer.
 """
 
+from functools import reduce
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -34,12 +37,55 @@ class Stem(nn.Module):
         )
 
     def forward(self, windows: Tensor) -> Tensor:
+        output: Tensor = self.conv(self.folded(windows))
+        return output
+
+    def folded(self, windows: Tensor) -> Tensor:
         excess = (windows.shape[-1] + 2 * self.padding) % self.fold
         if self.padding or excess:
             windows = functional.pad(windows, (self.padding, self.padding - excess))
         rows = windows.transpose(1, 2).unflatten(1, (-1, self.fold)).flatten(2).contiguous()
-        output: Tensor = self.conv(rows.unsqueeze(1).permute(0, 3, 1, 2))
-        return output
+        return torch.permute(rows.unsqueeze(1), (0, 3, 1, 2))
+
+
+class ConvBlock(nn.Sequential):
+    """A convolution without bias, its batch norm, and further layers.
+
+    To predict, the norm is folded into the convolution, and pooling goes before a ReLU.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        first, norm, *rest = self
+        if not norm.training and not torch.is_grad_enabled():
+            features, layer = (
+                (first.folded(features), first.conv)
+                if isinstance(first, Stem)
+                else (features, first)
+            )
+            features = _normed_conv(cast(nn.Conv2d, layer), cast(nn.BatchNorm2d, norm), features)
+            if [type(layer) for layer in rest] == [nn.ReLU, nn.MaxPool2d]:
+                return _peaks(features, cast(tuple[int, int], rest[1].kernel_size)[1]).relu_()
+        else:
+            features = norm(first(features))
+        for layer in rest:
+            features = layer(features)
+        return features
+
+
+def _normed_conv(layer: nn.Conv2d, norm: nn.BatchNorm2d, features: Tensor) -> Tensor:
+    gain = norm.weight * (cast(Tensor, norm.running_var) + norm.eps).rsqrt()
+    weight, bias = (
+        layer.weight * gain.view(-1, 1, 1, 1),
+        norm.bias - gain * cast(Tensor, norm.running_mean),
+    )
+    return functional.conv2d(features, weight, bias, layer.stride, layer.padding)
+
+
+def _peaks(features: Tensor, size: int) -> Tensor:
+    """Max pooling that does not record where each peak was."""
+    if not (length := features.shape[-1] // size * size):
+        raise ValueError("the input is shorter than the pooling")
+    return reduce(torch.maximum, (features[..., at:length:size] for at in range(size)))
 
 
 class ShortConv(nn.Module):
@@ -96,7 +142,7 @@ def conv_block(
     """Convolution, batch norm and activation, padded so that the length shrinks by `stride`."""
     padding = max(0, kernel - stride + 1) // 2
     layer = (Stem if stem else conv)(inputs, outputs, kernel, stride, padding, False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), activation())
+    return ConvBlock(layer, nn.BatchNorm2d(outputs), activation())
 
 
 def max_pool(size: int) -> nn.MaxPool2d:

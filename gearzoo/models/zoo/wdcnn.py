@@ -11,6 +11,7 @@ from gearzoo.core.registry import register_model
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import conv, conv_block, max_pool
+from gearzoo.models.layers.conv import ConvBlock
 from gearzoo.models.layers.scaling import Scaling
 
 
@@ -37,7 +38,7 @@ class WDCNN(Classifier):
             conv_block(width, 2 * width, 3),
             conv_block(2 * width, wide, 3),
             conv_block(wide, wide, 3),
-            nn.Sequential(conv(wide, wide, 3, bias=False), nn.BatchNorm2d(wide), nn.ReLU()),
+            ConvBlock(conv(wide, wide, 3, bias=False), nn.BatchNorm2d(wide), nn.ReLU()),
         ]
         self.net = nn.Sequential(
             OrderedDict(
