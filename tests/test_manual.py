@@ -31,7 +31,7 @@ def test_every_way_onto_a_new_machine():
     for n in range(3):
         files |= {f"labelled/{label}/{n}": (order, 1800) for label, order in old.items()}
         files |= {f"few/{label}/0": (order, 1500) for label, order in new.items()}
-        files[f"baseline/healthy/{n}"] = 0, 1500
+        files[f"baseline/{n}"] = 0, 1500
     for seed, (name, machine) in enumerate(files.items()):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         np.save(name, knocks(*machine, seconds=5, seed=seed))

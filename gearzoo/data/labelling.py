@@ -18,6 +18,18 @@ def with_unlabelled(table: Sequence[Recording], place: str | None) -> list[Recor
     """The table and the recordings at `place`. An unlabelled one has an empty label."""
     more = recordings_at(Path(place).expanduser()) if place else []
     own = [replace(r, label="") if name_key(str(r.label)) in _NO_LABEL else r for r in table]
+    # A folder of them that lies among the class folders is no class.
+    folder = Path(place or "").expanduser().absolute()
+    own = [
+        row
+        for row in own
+        if not (
+            place
+            and row.label == folder.name
+            and row.path
+            and row.path.absolute().is_relative_to(folder)
+        )
+    ]
     return own + [replace(row, label="", split=None) for row in more]
 
 

@@ -135,7 +135,9 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str], lis
             names = [
                 name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names
             ]
-            if {"file", "label"} <= set(names):
+            if "file" in names and (
+                "label" in names or _lists_files(path, lines[number : number + 1], delimiter, names)
+            ):
                 if len(set(filter(None, names))) < len(list(filter(None, names))):
                     raise UserError(f"{path} has two columns of one name. Rename one.")
                 return number, delimiter, names, [cell.strip() for cell in cells]
@@ -143,6 +145,15 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str], lis
         f"{path} is no manifest: it has no header with the columns 'file' and 'label'. "
         "data.root is a manifest, or a folder with one subfolder per class."
     )
+
+
+def _lists_files(path: Path, below: list[str], delimiter: str, names: list[str]) -> bool:
+    """Without labels, only this tells a manifest from a signal whose settings name a file."""
+    cells = next(csv.reader(below, delimiter=delimiter, skipinitialspace=True), [])
+    try:
+        return bool(_file("", path.parent, dict(zip(names, map(str.strip, cells)))))
+    except (UserError, OSError, ValueError):
+        return False
 
 
 def _rate_column(path: Path, titles: dict[str, str]) -> str:

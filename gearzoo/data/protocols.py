@@ -13,7 +13,7 @@ from gearzoo.data.splits import Partition, Side
 from gearzoo.data.windows import Span, Windows, cut, training_stride
 
 if TYPE_CHECKING:
-    from gearzoo.data.module import VibrationData
+    from gearzoo.data.dataset import Dataset
 
 #: One value, several, or a range such as `30..40`.
 Values = str | tuple[str, ...]
@@ -33,22 +33,22 @@ class Division:
 class Protocol:
     """Tests on whole recordings: those marked `test`, or else a fifth of each class."""
 
-    def folds(self, data: "VibrationData") -> list[str]:
+    def folds(self, data: "Dataset") -> list[str]:
         """The values that `data.holdout` takes. A protocol with one test has none."""
         return []
 
-    def validation_folds(self, data: "VibrationData") -> list[str]:
+    def validation_folds(self, data: "Dataset") -> list[str]:
         """The values that `data.validate_on` takes beside the holdout, the most telling first."""
         return []
 
-    def hidden(self, data: "VibrationData") -> set[int]:
+    def hidden(self, data: "Dataset") -> set[int]:
         """The recordings whose labels `data.adapt` hides."""
         raise UserError(
             "data.adapt needs a held-out condition, as in data.protocol=speed data.holdout=40. "
             "For unlabelled files of your own, use data.unlabelled=DIR."
         )
 
-    def divide(self, data: "VibrationData") -> Division:
+    def divide(self, data: "Dataset") -> Division:
         partition = partition_of(data)
         if any(data.table[number].split for number in data.learned):
             partition.assign([row.split or "train" for row in data.table])
@@ -70,7 +70,7 @@ class HeldOut(Protocol):
 
     name: str
 
-    def values(self, data: "VibrationData") -> list[str]:
+    def values(self, data: "Dataset") -> list[str]:
         """Each recording's value, as the data spells it."""
         values = data.condition_values[self.name]
         for number, (row, value) in enumerate(zip(data.listed, values)):
@@ -81,15 +81,15 @@ class HeldOut(Protocol):
                 )
         return [value if row.label != "" else "" for row, value in zip(data.listed, values)]
 
-    def hidden(self, data: "VibrationData") -> set[int]:
+    def hidden(self, data: "Dataset") -> set[int]:
         tested, values = self._selected(data, "holdout", data.holdout or ()), self.values(data)
         numbers = [n for n, value in enumerate(values) if condition_text(value) in tested]
         return every_other(data.listed, [n for n in numbers if data.listed[n].split != "test"])
 
-    def folds(self, data: "VibrationData") -> list[str]:
+    def folds(self, data: "Dataset") -> list[str]:
         return list(dict.fromkeys(map(condition_text, filter(None, self.values(data)))))
 
-    def validation_folds(self, data: "VibrationData") -> list[str]:
+    def validation_folds(self, data: "Dataset") -> list[str]:
         values, tested = self.values(data), self._selected(data, "holdout", data.holdout or ())
         classes: dict[str, set[str]] = {v: set() for v in self.folds(data) if v not in tested}
         for row, value in zip(data.table, map(condition_text, values)):
@@ -102,7 +102,7 @@ class HeldOut(Protocol):
         ]
         return sorted(spared, key=lambda value: -len(classes[value]))
 
-    def divide(self, data: "VibrationData") -> Division:
+    def divide(self, data: "Dataset") -> Division:
         values = self.values(data)
         spelled = {condition_text(value): value for value in values if value}
         if data.holdout is None:
@@ -132,7 +132,7 @@ class HeldOut(Protocol):
             description += f"; {unused} other recording(s) marked test are left out"
         return Division(divided(data, partition, description, sides).windows, description, holdout)
 
-    def _selected(self, data: "VibrationData", key: str, wanted: Values) -> list[str]:
+    def _selected(self, data: "Dataset", key: str, wanted: Values) -> list[str]:
         choices, selected = self.folds(data), []
         for item in [wanted] if isinstance(wanted, str) else wanted:
             found = (
@@ -155,10 +155,10 @@ class KFold(HeldOut):
 
     name: str = "fold"
 
-    def hidden(self, data: "VibrationData") -> set[int]:
+    def hidden(self, data: "Dataset") -> set[int]:
         return Protocol.hidden(self, data)
 
-    def values(self, data: "VibrationData") -> list[str]:
+    def values(self, data: "Dataset") -> list[str]:
         partition, values = partition_of(data), [""] * len(data.table)
         if len(partition.units) < data.folds:
             raise UserError(
@@ -179,16 +179,20 @@ class KFold(HeldOut):
             values[recording] = str(turn % data.folds)
         return values
 
-    def folds(self, data: "VibrationData") -> list[str]:
+    def folds(self, data: "Dataset") -> list[str]:
         return sorted(super().folds(data), key=int)
 
 
-def partition_of(data: "VibrationData") -> Partition:
-    return Partition(data.table, data.corpus, data.inseparable, data.window, data.split_seed)
+def partition_of(data: "Dataset") -> Partition:
+    # A threshold needs the spread of several windows.
+    validating = data.window * 8 // 5 if data.healthy_only else 0
+    return Partition(
+        data.table, data.corpus, data.inseparable, data.window, data.split_seed, validating
+    )
 
 
 def divided(
-    data: "VibrationData", partition: Partition, description: str, sides: Sequence[Side] = ()
+    data: "Dataset", partition: Partition, description: str, sides: Sequence[Side] = ()
 ) -> Division:
     """`sides` are those of a held-out condition, if there is one."""
     spans = partition.spans()

@@ -28,7 +28,10 @@ class Partition:
         units: Sequence[Unit],
         window: int,
         seed: int,
+        validation_length: int = 0,
     ) -> None:
+        """A recording that is cut by time validates on `validation_length` samples, if it can."""
+        self._validation_length = validation_length
         self.table, self.corpus, self.units, self.window = table, corpus, units, window
         labels = set().union(*(unit.labels for unit in units))
         members: dict[str, list[Unit]] = {row.label: [] for row in table if row.label in labels}
@@ -89,7 +92,8 @@ class Partition:
         # Each part must hold a window, wherever the recordings of the stretch meet.
         least = self.window + (min(self.window, stop // 10) if len(stretch.starts) > 2 else 0)
         for side in reversed(tails):
-            start = stop - max(least, int(stop * HELD_OUT))
+            wanted = min(self._validation_length, stop - least) if side == "val" else 0
+            start = stop - max(least, wanted, int(stop * HELD_OUT))
             parts.append((side, start, stop))
             stop = start
         return [(head, 0, stop), *parts]

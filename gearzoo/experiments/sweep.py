@@ -243,7 +243,7 @@ class _Search(Observer):
             else:
                 asked, count = self.study.ask(), count + 1
             point = point or {k: suggest(asked, k, p) for k, p in self.file.parameters.items()}
-            asked.set_user_attr("point", point)
+            asked.set_user_attr("point", point := self._in_effect(point))
             name = f"trial-{asked.number}"
             try:
                 config = replace(self._config(point), output=str(self.folder / name))
@@ -257,6 +257,12 @@ class _Search(Observer):
                 continue
             self.live |= dict.fromkeys(trial.runs, _Live(asked, trial))
             yield from map(_with_room, trial.runs)
+
+    def _in_effect(self, point: Settings) -> Settings:
+        """Without the options that belong to another model or method."""
+        whole = self._settings(point)[1]
+        without = {key: {k: v for k, v in point.items() if k != key} for key in point}
+        return {k: v for k, v in point.items() if self._settings(without[k])[1] != whole}
 
     def _untried_grid(self) -> Iterator[Settings]:
         """Points that differ only in another model's options are one trial."""

@@ -34,7 +34,12 @@ def resolve_run(settings: Settings) -> RunConfig:
         return config.with_data(window=round(data.turns * 60 / slowest * corpus.sample_rate))
     # A class's only training recording must also hold a window to validate on, and maybe to test.
     counts = Counter(row.label for row in data.table if row.split != "test")
-    pieces = (8 if detects else max(1, 4 - counts[row.label]) for row in data.table)
+    pieces = (
+        (12 if counts[data.spec.healthy or ""] < 3 else 8)
+        if detects
+        else max(1, 4 - counts[row.label])
+        for row in data.table
+    )
     return config.with_data(window=min(window, *(n // k for n, k in zip(corpus.lengths, pieces))))
 
 

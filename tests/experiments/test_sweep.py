@@ -286,3 +286,4 @@ def test_a_sweep_over_models_varies_each_ones_own_options():
         ("fnn", 8, 512),
         ("fnn", 16, 512),
     ]
+    assert sorted(row["model.hidden"] for row in trials()) == ["", "16", "8"]

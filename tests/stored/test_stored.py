@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import gearzoo as api
+from tests.stored.write import inputs_for
 from tests.support import gearzoo, read
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -42,10 +43,12 @@ def test_every_checkpoint_gives_its_stored_outputs(stored):
     np.save("first.npy", windows[0].numpy())
     for path in paths:
         model = api.load_model(path)
-        outputs = {"scores": model, "probabilities": model.probabilities}
-        for name, output in (outputs | {"familiarity": model.familiarity}).items():
-            found = output(windows).detach().numpy()
-            np.testing.assert_allclose(found, expected[f"{path.stem}/{name}"], 1e-3, 1e-3)
+        inputs = inputs_for(model, windows)
+        outputs = {"scores": model(*inputs), "probabilities": model.probabilities(*inputs)}
+        for name, output in (outputs | {"familiarity": model.familiarity(windows)}).items():
+            np.testing.assert_allclose(output.detach(), expected[f"{path.stem}/{name}"], 1e-3, 1e-3)
+        if len(inputs) > 1:
+            continue
         (row,) = api.predict(path, "first.npy")
         probabilities = expected[f"{path.stem}/probabilities"][0]
         assert list(row["probabilities"].values()) == pytest.approx(probabilities, abs=1e-3)
@@ -58,8 +61,10 @@ def test_checkpoints_keep_their_columns_and_know_what_they_saw(stored):
         for new, old in zip(found, rows, strict=True):
             assert new["label"] == old["label"]
             assert new["probabilities"] == pytest.approx(old["probabilities"], abs=1e-3)
+            assert new["score"] == pytest.approx(old.get("score", new["score"]), rel=0.01)
         root = stored / "files" / name.partition("-")[0]
-        assert api.evaluate(checkpoint, {"data.root": str(root)})["windows"] == 14
+        if root.is_dir():
+            assert api.evaluate(checkpoint, {"data.root": str(root)})["windows"] == 14
 
 
 def test_a_finished_run_keeps_its_seeds_and_takes_more(stored):
@@ -85,7 +90,7 @@ def test_a_sweep_keeps_its_trials_and_its_objective_and_takes_more(stored):
     assert all(path.read_bytes() == weights[path] for path in weights if "winner" not in path.parts)
     old, new = (
         {
-            row["trial"]: (row["recipe.lr"], row["val/loss"])
+            row["trial"]: (row["recipe.lr"], row.get("val/loss") or row["val/nll"])
             for row in csv.DictReader((f / "trials.csv").read_text().splitlines())
         }
         for f in (before, folder)
@@ -104,6 +109,6 @@ def test_a_benchmark_keeps_its_cells(stored):
 
 
 def test_stored_runs_are_compared_and_reported_as_they_are(stored):
-    assert len(api.compare([stored / "runs"])) == 5
+    assert len(api.compare([stored / "runs"])) == 5 + len(list(stored.glob("runs/*/fold-*")))
     finished = stored / read(stored / "folders.json")["finished"]["folder"]
     assert "t-SNE of" in api.report(finished, ["output=page.html"]).read_text()

@@ -22,6 +22,8 @@ DATA = ["data=simulated", "data.seconds=0.5", "data.speeds=[30,40]", "data.loads
 COMMON = [*DATA, "data.stride=512", "wandb.mode=disabled"]
 CAPSULES = {"widths": [8, 8, 8, 8], "capsule_types": 2}
 SIZES = {
+    "anomaly": {},
+    "ordernet": {"max_windows": 64, "lines": 1024},
     "bilstm": {"width": 8},
     "cn_gelu": CAPSULES,
     "cnn": {"hidden": 8},
@@ -48,10 +50,18 @@ parameters:
 COMMANDS = {
     "finished": ["train", *COMMON, *SMALL, "recipe.epochs=3", "repeats=2"],
     "interrupted": ["train", *COMMON, *SMALL, "recipe.epochs=12", "repeats=1"],
+    "folds": ["train", *COMMON, *SMALL, "recipe.epochs=1", "repeats=1", "data.protocol=speed"],
     "sweep": ["sweep", "sweep.yaml", *COMMON, *SMALL, "recipe.epochs=2", "repeats=1"],
     "benchmark": ["benchmark", "grid.yaml", *COMMON, "recipe.epochs=2", "repeats=1"],
 }
 GRID = "models: [{name: fnn, bands: 16, hidden: 8}]\nprotocols: [recording, speed]\n"
+
+
+def inputs_for(model, windows):
+    if model.required_orders is None:
+        return [windows]
+    orders = torch.linspace(1, 4, len(model.spec.orders)).repeat(len(windows), 1)
+    return [windows, torch.full((len(windows),), 2400.0), orders]
 
 
 def write_models(scratch):
@@ -60,6 +70,7 @@ def write_models(scratch):
     expected = {"windows": windows.numpy()}
     for name in gearzoo.list_models():
         options = [f"model.{key}={json.dumps(value)}" for key, value in SIZES[name].items()]
+        options += ["data.window=2048", "data.speeds=[40,50]"] * (name in ("anomaly", "ordernet"))
         settings = [f"model={name}", *options, "recipe.epochs=3", "repeats=1"]
         gearzoo.train(None, [*COMMON, *settings, f"output={scratch / name}"])
         model = gearzoo.load_model(scratch / name)
@@ -69,9 +80,10 @@ def write_models(scratch):
                 values = weight.data.flatten()[torch.arange(weight.numel()) % 1009]
                 weight.data.copy_(values.view(weight.shape))
         save_model(model, Path("models", f"{name}.ckpt"))
+        inputs = inputs_for(model, windows)
         with torch.no_grad():
-            expected[f"{name}/scores"] = model(windows).numpy()
-            expected[f"{name}/probabilities"] = model.probabilities(windows).numpy()
+            expected[f"{name}/scores"] = model(*inputs).numpy()
+            expected[f"{name}/probabilities"] = model.probabilities(*inputs).numpy()
             expected[f"{name}/familiarity"] = model.familiarity(windows).numpy()
     np.savez("expected.npz", **expected)
 
@@ -96,6 +108,11 @@ def write_column_models(scratch):
             gearzoo.train(None, [*data, *settings, *quiet])
             save_model(gearzoo.load_model(scratch / name), Path("columns", f"{name}.ckpt"))
             expected[name] = gearzoo.predict(scratch / name, sorted(root.rglob("*.csv")))
+    long = ["model=svm", "model.bands=8", "data.window=8192", "data.seconds=2", "repeats=1"]
+    gearzoo.train(None, [*COMMON, *long, "data.stride=8192", f"output={scratch / 'long'}"])
+    save_model(gearzoo.load_model(scratch / "long"), Path("columns", "long.ckpt"))
+    np.save("files/long.npy", gearzoo.create_data("simulated", seconds=0.5).table[0].signal)
+    expected["long"] = gearzoo.predict(scratch / "long", "files/long.npy")
     Path("columns/expected.json").write_text(json.dumps(expected, indent=1))
 
 

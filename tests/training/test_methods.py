@@ -112,6 +112,17 @@ def test_an_unlabelled_copy_of_a_test_recording_is_left_out():
     assert {data.table[r].path.name for r in data.unlabelled_windows.recording} == {"new.npy"}
 
 
+def test_unlabelled_files_may_lie_among_the_classes_or_in_a_manifest_without_labels():
+    class_folders(Path("data"), {"a": 2, "b": 2, "new": 1})
+    inside = gearzoo.create_data("recordings", root="data", unlabelled="data/new", window=512)
+    assert len(inside.unlabelled_windows)
+    Path("data/new").rename("elsewhere")
+    Path("list.csv").write_text("file,rpm\nelsewhere/0.npy,900\n")
+    listed = gearzoo.create_data("recordings", root="data", unlabelled="list.csv", window=512)
+    assert (listed.spec.classes, listed.table[-1].rpm) == (("a", "b"), 900)
+    assert [row.label for row in inside.table] == ["a", "a", "b", "b", ""]
+
+
 def test_a_plugin_method_is_swept_on_a_plugin_model(tiny):
     Path("means.py").write_text(OWN_METHOD)
     Path("s.yaml").write_text("{method: grid, parameters: {method.weight: {values: [0.1, 50]}}}")

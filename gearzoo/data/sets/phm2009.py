@@ -19,6 +19,7 @@ from gearzoo.core.errors import UserError
 from gearzoo.core.orders import bearing_orders, gear_orders, orders_of_class
 from gearzoo.core.registry import register_data
 from gearzoo.data.channels import Channels
+from gearzoo.data.dataset import Dataset
 from gearzoo.data.download import dataset_root, fetch, missing_data
 from gearzoo.data.folders import visible_files
 from gearzoo.data.module import VibrationData
@@ -68,14 +69,14 @@ _SOME = Field(min_length=1)
 
 
 class SecondRepeat(Protocol):
-    def divide(self, data: VibrationData) -> Division:
+    def divide(self, data: Dataset) -> Division:
         return replace(super().divide(data), description="held-out recordings: repeat 2")
 
 
 class PaperSizes(SecondRepeat):
     """The ECA-CN paper's numbers of windows, without its overlap of training and test."""
 
-    def divide(self, data: VibrationData) -> Division:
+    def divide(self, data: Dataset) -> Division:
         spans: dict[Split | None, list[Span]] = {"train": [], "test": []}
         for index, (row, length) in enumerate(zip(data.table, data.corpus.lengths)):
             if row.split == "train":

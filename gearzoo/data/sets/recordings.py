@@ -8,7 +8,8 @@ from typing import Annotated
 
 from gearzoo.config.schema import Added, Positive
 from gearzoo.core.registry import register_data
-from gearzoo.data.listing import read_listing
+from gearzoo.data.class_folders import recordings_under
+from gearzoo.data.listing import manifest_under, read_listing
 from gearzoo.data.manifest import Listing
 from gearzoo.data.module import VibrationData
 from gearzoo.data.opening import Segments, segments_of
@@ -48,4 +49,9 @@ class Recordings(VibrationData):
 
     @cached_property
     def _listing(self) -> Listing:
-        return read_listing(Path(self.root))
+        root = Path(self.root).expanduser()
+        if self.healthy_only and root.is_dir() and not manifest_under(root):
+            files = recordings_under(root)
+            if files and all(file.parent == root for file in files):  # No class needs naming.
+                return Listing([Recording(file, self.healthy or "healthy") for file in files])
+        return read_listing(root)
