@@ -169,7 +169,7 @@ def test_onnx_gives_the_same_probabilities_at_any_batch_size(name):
         assert found.argmax(1).tolist() == expected.argmax(1).tolist()
     metadata = session.get_modelmeta().custom_metadata_map
     assert (json.loads(metadata["classes"]), float(metadata["sample_rate"])) == (
-        ["a", "b", "c"],
+        ["a", "anomalous"] if name == "anomaly" else ["a", "b", "c"],
         20_000,
     )
     assert sorted(path.name for path in Path().iterdir()) == ["model.ckpt", "model.onnx"]
