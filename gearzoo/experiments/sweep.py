@@ -88,9 +88,8 @@ class _Search(Observer):
         self.probes = [self._config(point) for point in file.probes()]
         self.base, self.name = self.probes[0], file.keys.name or path.stem
         searched = {k: getattr(file.keys, k) for k in ("method", "metric", "early_terminate")}
-        self.identity = identity_of(
-            self.base, open_data(self.base.data).describe()["fingerprint"]
-        ) | {
+        data = open_data(self.base.data)
+        self.identity = identity_of(self.base, data.describe()["fingerprint"]) | {
             "repeats": self.base.repeats,
             "parameters": plain({**searched, **file.keys.parameters}),
             **({"validation_folds": n} if (n := self.base.validation_folds) > 1 else {}),
@@ -108,12 +107,8 @@ class _Search(Observer):
             file.check_for_wandb(yaml.safe_load(path.read_bytes()))
             self._check_options()
         self._check_objective()
-        data = open_data(self.base.data)
-        if (
-            data.healthy_only
-            and not validation_folds(self.base)
-            and not data.labels(data.windows["val"]).any()
-        ):
+        self.folds = validation_folds(self.base)
+        if data.healthy_only and not self.folds and not data.labels(data.windows["val"]).any():
             say(
                 "No fault validates, so the ranking cannot show which detector finds more. Mark "
                 "some faulty recordings val, or hold out a condition."
@@ -135,7 +130,7 @@ class _Search(Observer):
                 for trial in self.study.trials
             }
             ended = sum(trial.state.is_finished() for trial in self.study.trials)
-            folds = max(1, len(validation_folds(self.base)))
+            folds = max(1, len(self.folds))
             jobs = (max(0, self.file.trials - ended) * folds + 1) * self.base.repeats
             with (
                 Scheduler(self.base, run_seed, jobs, self.folder) as scheduler,
