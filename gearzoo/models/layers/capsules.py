@@ -11,16 +11,16 @@ from gearzoo.models.layers.conv import GlobalAverage, conv
 
 def squash(vectors: Tensor, dim: int = -1) -> Tensor:
     """Keep each vector's direction, and bring its length below 1."""
-    squared = vectors.square().sum(dim, keepdim=True)
+    squared = (vectors * vectors).sum(dim, keepdim=True)
     # The offset keeps the gradient finite at zero.
-    return vectors * (squared / (1 + squared) * (squared + 1e-12).rsqrt())
+    return vectors * ((squared + 1e-12).sqrt() / (1 + squared))
 
 
 def margin_loss(lengths: Tensor, labels: Tensor) -> Tensor:
     """Per window: the true capsule should be longer than 0.9, and the others shorter than 0.1."""
-    present = torch.zeros_like(lengths).scatter_(1, labels[:, None], 1.0)
-    too_short, too_long = (0.9 - lengths).relu(), (lengths - 0.1).relu()
-    return (present * too_short.square() + 0.5 * (1 - present) * too_long.square()).sum(1)
+    present = labels[:, None] == torch.arange(lengths.shape[1], device=labels.device)
+    excess = torch.where(present, 0.9 - lengths, lengths - 0.1).relu()
+    return (excess * excess * torch.where(present, 1.0, 0.5)).sum(1)
 
 
 class ChannelAttention(nn.Module):
@@ -60,7 +60,8 @@ class PrimaryCapsules(nn.Module):
             starts, stops = edges[:-1] // self.positions, -(-edges[1:] // self.positions)
             totals = functional.pad(maps.cumsum(-1), (1, 0))
             maps = (totals[..., stops] - totals[..., starts]) / (stops - starts)
-        return squash(maps.contiguous().unflatten(1, (self.dimension, -1)).flatten(2), dim=1)
+        batch_last = maps.permute(1, 2, 0).contiguous().unflatten(0, (self.dimension, -1))
+        return squash(batch_last.flatten(1, 2), dim=0).permute(2, 0, 1)
 
 
 class ClassCapsules(nn.Module):
@@ -68,6 +69,7 @@ class ClassCapsules(nn.Module):
 
     The predictions `W_ij u_i` are never built. The weighted sum is `W_j · vec(c_j ⊙ u)`, and the
     routing logits are `(W_jᵀ Σv_j) · u_i`, with the sum over the earlier iterations' outputs.
+    Inside, the batch is the last axis, so that every product runs along whole rows of memory.
     """
 
     def __init__(
@@ -78,44 +80,42 @@ class ClassCapsules(nn.Module):
         self.weight = nn.Parameter(0.05 * torch.randn(classes, size, dimension, capsules))
 
     def forward(self, capsules: Tensor) -> Tensor:
-        weight = self.weight.flatten(2)
+        weight, capsules = self.weight.flatten(2), capsules.permute(1, 2, 0).contiguous()
         if capsules.is_cpu and torch.is_autocast_enabled("cpu"):
             # Cast once for the products, which memory limits on a CPU. Squashing stays exact.
             weight, capsules = (t.to(torch.get_autocast_dtype("cpu")) for t in (weight, capsules))
         with torch.autocast(capsules.device.type, enabled=False):
             if self.iterations == 1:
-                return self._evenly(weight, capsules).transpose(0, 1)
+                return self._evenly(weight, capsules).permute(2, 0, 1)
             # Gradients pass through the last iteration only.
             coupling = self._coupling(weight.detach(), capsules.detach())
-            return self._outputs(weight, capsules, coupling).transpose(0, 1)
+            return self._outputs(weight, capsules, coupling).permute(2, 0, 1)
 
     def _coupling(self, weight: Tensor, capsules: Tensor) -> Tensor:
         earlier = self._evenly(weight, capsules)
         coupling: Tensor
         for iteration in range(1, self.iterations):
-            wishes = (earlier.to(weight.dtype).contiguous() @ weight).unflatten(
-                -1, capsules.shape[1:]
-            )
-            logits = wishes[:, :, 0] * capsules[:, 0]
-            for dimension in range(1, capsules.shape[1]):  # Summed in place, to stay in the cache.
-                logits.addcmul_(wishes[:, :, dimension], capsules[:, dimension])
+            wishes = (weight.mT @ earlier.to(weight.dtype)).unflatten(1, capsules.shape[:2])
+            first, *others = zip(wishes.unbind(1), capsules.unbind())
+            logits = torch.mul(*first)
+            for pair in others:  # Summed in place, to stay in the cache.
+                logits.addcmul_(*pair)
             coupling = logits.softmax(0)  # Each input capsule divides itself among the classes.
             if iteration + 1 < self.iterations:
                 earlier = earlier + self._outputs(weight, capsules, coupling)
         return coupling
 
     def _evenly(self, weight: Tensor, capsules: Tensor) -> Tensor:
-        sums = functional.linear(capsules.flatten(1), weight.flatten(0, 1))
-        sums = sums.to(self.weight.dtype) / len(weight)
-        return squash(sums.view(-1, *weight.shape[:2]).transpose(0, 1))
+        sums = (weight.flatten(0, 1) @ capsules.flatten(0, 1)).to(self.weight.dtype)
+        return squash(sums.unflatten(0, weight.shape[:2]) / len(weight), dim=1)
 
     def _outputs(self, weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
-        sums = (coupling.unsqueeze(2) * capsules).flatten(2) @ weight.transpose(1, 2)
-        return squash(sums.to(self.weight.dtype))
+        sums = weight @ (coupling.unsqueeze(1) * capsules).flatten(1, 2)
+        return squash(sums.to(self.weight.dtype), dim=1)
 
 
 class Lengths(nn.Module):
     """The length of each capsule, which stands for its class's presence."""
 
     def forward(self, capsules: Tensor) -> Tensor:
-        return (capsules.square().sum(-1) + 1e-12).sqrt()
+        return ((capsules * capsules).sum(-1) + 1e-12).sqrt()

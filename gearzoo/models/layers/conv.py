@@ -88,6 +88,13 @@ def _peaks(features: Tensor, size: int) -> Tensor:
     return reduce(torch.maximum, (features[..., at:length:size] for at in range(size)))
 
 
+class GELU(nn.GELU):
+    """GELU for channels-last features. Torch's faster kernel takes only contiguous ones."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 class ShortConv(nn.Module):
     """A convolution as one matrix product, which is faster for many channels and few positions."""
 

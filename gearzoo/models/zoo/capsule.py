@@ -11,6 +11,7 @@ from gearzoo.core.registry import register_model
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import capsules, conv_block
+from gearzoo.models.layers.conv import GELU
 from gearzoo.models.layers.scaling import Scaling
 
 _POSITIONS = 8
@@ -33,7 +34,7 @@ class CapsuleNetwork(Classifier):
 
     source = "Energies 16(10):4164, 2023"
     recipe = Recipe(epochs=20, lr=5e-3, patience=6, mixed_precision=True, cuda_graph=True)
-    activation: type[nn.Module] = nn.GELU
+    activation: type[nn.Module] = GELU
     attention = True
 
     def __init__(
