@@ -18,7 +18,7 @@ from gearzoo.core.files import read_json, write_json
 from gearzoo.data import channels, landmarks
 from gearzoo.data.cache import cached
 from gearzoo.data.landmarks import Landmarks, Overlap
-from gearzoo.data.opening import parse_ahead
+from gearzoo.data.opening import parsing_ahead
 from gearzoo.data.readers.table import Role
 from gearzoo.data.recording import Recording
 from gearzoo.data.resampling import common_band, resampled
@@ -94,8 +94,10 @@ def load_corpus(recordings: Sequence[Recording], selection: Selection) -> Corpus
         return np.memmap(folder / "samples.f32", np.float32, "r").reshape(sum(facts.lengths), -1)
 
     def fill(folder: Path) -> None:
-        parse_ahead(recordings, selection.variable)
-        with (folder / "samples.f32").open("wb") as sink:
+        with (
+            parsing_ahead(recordings, selection.variable),
+            (folder / "samples.f32").open("wb") as sink,
+        ):
             facts = _write_samples(recordings, selection, sink)
         found, overlaps = _survey(mapped(folder, facts), facts)
         np.save(folder / "landmarks.npy", found)

@@ -7,11 +7,14 @@ noise.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+
+from gearzoo.core.threads import threads
 
 LANDMARK = np.dtype([("key", "<u8"), ("sample", "<i8"), ("channel", "<u2")])
 #: An array of `LANDMARK`, sorted by key. `sample` counts through the whole corpus.
@@ -38,11 +41,15 @@ def find(
     samples: NDArray[np.float32], lengths: Sequence[int], channels: Sequence[int]
 ) -> Landmarks:
     spacing = int(np.clip(len(samples) * len(channels) // (3 * _MOST_LANDMARKS), 24, 1024))
-    found = [np.zeros(0, LANDMARK)]
-    for start in range(0, len(samples), _CHUNK):
-        for channel in channels:
-            steps = np.diff(np.asarray(samples[start : start + _CHUNK, channel]))
-            found.append(_in_steps(steps, spacing, start, channel))
+
+    def in_chunk(place: tuple[int, int]) -> Landmarks:
+        start, channel = place
+        steps = np.diff(np.asarray(samples[start : start + _CHUNK, channel]))
+        return _in_steps(steps, spacing, start, channel)
+
+    with threads() as pool:
+        chunks = product(range(0, len(samples), _CHUNK), channels)
+        found = [np.zeros(0, LANDMARK), *pool.map(in_chunk, chunks)]
     marks, ends = np.concatenate(found), np.cumsum(lengths)
     marks = marks[marks["sample"] + _PROBE < ends[recording_of(marks, lengths)]]
     # What recurs within one recording is the machine's doing, and tells no recording from another.
@@ -146,7 +153,7 @@ def _in_steps(steps: NDArray[np.float32], spacing: int, start: int, channel: int
     signs[:, : _SIGNS // 8] = np.packbits(after > 0, axis=1)
     # Within one pattern of signs, the closest shapes sort side by side.
     sizes = np.sqrt(np.einsum("ij,ij->i", after, after)) * np.linalg.norm(_SHAPE)
-    shape = np.tanh(4 * (after @ _SHAPE) / np.maximum(sizes, 1e-30)) * 0.49 + 0.5
+    shape = np.tanh(4 * np.einsum("ij,j->i", after, _SHAPE) / np.maximum(sizes, 1e-30)) * 0.49 + 0.5
     marks = np.zeros(len(places), LANDMARK)
     marks["key"] = signs.view(">u8")[:, 0] + (shape * 2**_SHAPE_BITS).astype(np.uint64)
     marks["sample"], marks["channel"] = start + places, channel

@@ -1,9 +1,7 @@
 """From a file or a recording to its signal."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from gearzoo.core.errors import UserError
 from gearzoo.core.files import read_json, write_json
+from gearzoo.core.threads import threads
 from gearzoo.data.cache import cached, stamp
 from gearzoo.data.readers import is_slow_to_read, read_table
 from gearzoo.data.readers.arrays import read_array
@@ -24,7 +23,7 @@ from gearzoo.data.signal import Signal, as_signal
 
 Segments = Literal["rows", "columns"]
 #: Larger files take turns, for the sake of memory.
-_PARALLEL_BYTES, _MOST_THREADS = 2**25, 8
+_PARALLEL_BYTES = 2**25
 
 
 def read_signal(path: Path, variable: str | None = None) -> Signal:
@@ -44,19 +43,18 @@ def open_recording(
     return replace(read(Path(content), recording.variable or variable), source=title)
 
 
-def parse_ahead(recordings: Sequence[Recording], variable: str | None) -> None:
-    """Fill the cache from several cores. A file that fails is reported when it is opened."""
+@contextmanager
+def parsing_ahead(recordings: Sequence[Recording], variable: str | None) -> Iterator[None]:
+    """Fill the cache from several cores meanwhile. A file that fails is reported when opened."""
 
     def parse(row: Recording) -> None:
         with suppress(UserError, OSError):
             if row.path and is_slow_to_read(row.path) and row.path.stat().st_size < _PARALLEL_BYTES:
                 _from_cache(row.path, row.variable or variable)
 
-    pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
-    try:
-        list(pool.map(parse, (row for row in recordings if not isinstance(row.signal, Part))))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with threads() as pool:
+        pool.map(parse, (row for row in recordings if not isinstance(row.signal, Part)))
+        yield
 
 
 def segments_of(

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -35,6 +36,43 @@ def sensors(signal):
 
 def lines(values=VALUES, delimiter=","):
     return [delimiter.join(map(str, row)) for row in values]
+
+
+@given(
+    st.sampled_from(["{:16.7e}", "{:10.5f}", "{:<12.5g}", "{:^13.5f}"]),
+    st.integers(1, 3),
+    st.sampled_from([None, "shifted", "wide", "blank", "split", "joined"]),
+)
+def test_aligned_columns_read_like_any_others(style, channels, flaw):
+    rows = [[style.format(value) for value in row] for row in vibration(600, channels)]
+    width = len(rows[0][0])
+    cells = {"shifted": "1.5".ljust(width), "wide": "1.25".ljust(width - 1, "0") + " "}
+    cells |= {"blank": " " * width, "split": "1 2".center(width), "joined": "1.0".ljust(width, "0")}
+    rows[500][0] = cells.get(flaw, rows[500][0])
+    text = "".join("".join(row) + "\n" for row in rows)
+
+    def outcome(content):
+        try:
+            return numbers(read_text("f", content)).tolist()
+        except UserError as error:
+            return str(error).partition("(")[0]
+
+    assert outcome(text) == outcome(text.replace("\n", " \n", 1))
+    if not flaw:
+        assert outcome(text) == np.loadtxt(io.StringIO(text), np.float32, ndmin=2).tolist()
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
+def test_a_zip_is_read_whole_or_refused(packing):
+    values = vibration(40_000)
+    with zipfile.ZipFile("one.zip", "w", packing) as archive:
+        archive.writestr("one.csv", "\n".join(lines(values)))
+    np.testing.assert_allclose(numbers(read_signal(Path("one.zip"))), values, atol=1e-6)
+    content = bytearray(Path("one.zip").read_bytes())
+    content[len(content) // 2] ^= 1
+    Path("one.zip").write_bytes(content)
+    with pytest.raises(UserError):
+        read_signal(Path("one.zip"))
 
 
 @given(

@@ -5,6 +5,8 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
+from isal import isal_zlib
+
 from gearzoo.core.errors import UserError
 from gearzoo.data.readers.arrays import read_npy, read_npz
 from gearzoo.data.readers.excel import read_excel
@@ -29,8 +31,12 @@ def _read_plain(path: Path, variable: str | None) -> Table:
 
 
 def _read_zipped(path: Path, variable: str | None) -> Table:
-    with zipfile.ZipFile(path) as archive, archive.open(zipped_member(path, archive)) as stream:
-        return read_text(str(path), decoded(stream))
+    with zipfile.ZipFile(path) as archive:
+        member = zipped_member(path, archive)
+        with archive.open(member) as stream:
+            if member.compress_type == zipfile.ZIP_DEFLATED:  # Three times as fast as zlib's.
+                vars(stream)["_decompressor"] = isal_zlib.decompressobj(-15)
+            return read_text(str(path), decoded(stream))
 
 
 _TEXT_READERS: dict[str, Reader] = {

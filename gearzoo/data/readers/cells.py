@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ NUMBER = re.compile(
 )
 #: Whatever the date's spelling, the time of day gives the step between rows.
 TIME_OF_DAY = r"(?P<h>\d{1,2}):(?P<m>\d\d):(?P<s>\d\d?(?:[.,]\d+)?)"
-_MOST_WORDS = 64
+_MOST_WORDS, _ALIGNMENT_LINES = 64, 256
 
 
 class AmbiguousNumberError(ValueError):
@@ -43,6 +44,30 @@ def split_lines(lines: Any, delimiter: str | None, *, quoted: bool) -> Any:
     if delimiter is None:
         return pc.ascii_split_whitespace(pc.ascii_trim(lines, SEPARATORS))
     return pc.split_pattern(pc.ascii_rtrim(lines, SEPARATORS), delimiter)
+
+
+def aligned_numbers(block: str) -> list[NDArray[np.float64]]:
+    """The columns of plain numbers printed at fixed widths, or none. No line need be split."""
+    width = block.find("\n") + 1
+    if not width or len(block) % width or not block.isascii():
+        return []
+    lines = np.frombuffer(block.encode(), np.uint8).reshape(-1, width)
+    if not (lines[:, -1] == ord("\n")).all():
+        return []
+    filled = (lines[:_ALIGNMENT_LINES, :-1] != ord(" ")).any(0)
+    ends = np.flatnonzero(filled[:-1] & ~filled[1:] & (filled.cumsum()[:-1] < filled.sum())) + 1
+    if not (lines[:, ends] == ord(" ")).all():
+        return []
+    columns = []
+    for start, stop in pairwise([0, *ends, width - 1]):
+        field = np.ascontiguousarray(lines[:, start:stop])
+        offsets = np.arange(len(lines) + 1, dtype=np.int32) * np.int32(stop - start)
+        found = pa.StringArray.from_buffers(len(lines), pa.py_buffer(offsets), pa.py_buffer(field))
+        try:
+            columns.append(np.asarray(pc.cast(pc.ascii_trim(found, " "), pa.float64())))
+        except pa.ArrowInvalid:
+            return []
+    return columns
 
 
 class Numbers:

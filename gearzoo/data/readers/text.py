@@ -48,7 +48,7 @@ def read_text(source: str, text: IO[str]) -> Table:
     while len(lines) > 1 and layout.is_footer(lines[-1]):
         if line := lines.pop().strip(cells.SEPARATORS):
             notes.append(f"the line '{line[:40]}' below the numbers")
-    body.add("\n".join(lines))
+    body.add("\n".join([*lines, ""]))
     columns, rate = body.columns(), stated_rate(layout.settings)
     if len(columns) > _LONG_ROW and not any(column.name for column in columns):
         rows = np.stack([column.values for column in columns], 1)
@@ -62,7 +62,8 @@ def read_text(source: str, text: IO[str]) -> Table:
 
 
 def _blocks(text: IO[str]) -> Iterator[str]:
-    while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+    while block := text.read(_BLOCK_CHARACTERS):
+        block += text.readline()
         if not block.isascii():
             block = unicodedata.normalize("NFKC", block).replace("\N{MINUS SIGN}", "-")
         yield block
@@ -113,6 +114,12 @@ class _Body:
 
     def _add(self, block: str) -> int:
         """Returns how many line ends the block has."""
+        kinds = self._layout.kinds
+        spaced_numbers = self._layout.delimiter is None and set(kinds) == {Kind.NUMBER}
+        if spaced_numbers and len(aligned := cells.aligned_numbers(block)) == len(kinds):
+            for place, values in enumerate(aligned):
+                self._keep(place, values)
+            return len(aligned[0])
         if "#" in block:
             block = "\n".join("" if COMMENT.match(line) else line for line in block.split("\n"))
         lines = pc.split_pattern(pa.array([block]), "\n").flatten()
@@ -126,18 +133,21 @@ class _Body:
         rows = cells.split_lines(lines, self._layout.delimiter, quoted='"' in block)
         offsets, flat = np.asarray(rows.offsets), rows.values
         counts = np.diff(offsets)
-        longer = np.flatnonzero(counts > len(self._layout.kinds))
+        longer = np.flatnonzero(counts > len(kinds))
         if (counts < self._least).any() or not all(
             self._may_be_longer(rows[n].as_py(), n == 0) for n in longer
         ):
             raise ValueError("the columns changed")
         for place, reader in self._readers.items():
-            found = flat.take(pa.array(offsets[:-1] + place, mask=counts <= place)).fill_null("")
-            values = reader(found)
-            if isinstance(reader, cells.Numbers) and not np.isfinite(values).all():
-                raise ValueError("a number is not finite")
-            self._values[place] += values.data
+            lacking = counts <= place if place >= self._least else None
+            found = pc.take(flat, pa.array(offsets[:-1] + place, mask=lacking), boundscheck=False)
+            self._keep(place, reader(found.fill_null("") if found.null_count else found))
         return line_ends
+
+    def _keep(self, place: int, values: NDArray[Any]) -> None:
+        if self._layout.kinds[place] == Kind.NUMBER and not np.isfinite(values).all():
+            raise ValueError("a number is not finite")
+        self._values[place] += values.data
 
     def _may_be_longer(self, row: Sequence[str], is_first: bool) -> bool:
         """Remarks may follow a row, and the first row may carry the file's statistics."""
