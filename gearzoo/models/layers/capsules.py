@@ -1,6 +1,8 @@
 """Channel attention and capsule layers."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -96,11 +98,8 @@ class ClassCapsules(nn.Module):
         coupling: Tensor
         for iteration in range(1, self.iterations):
             wishes = (weight.mT @ earlier.to(weight.dtype)).unflatten(1, capsules.shape[:2])
-            first, *others = zip(wishes.unbind(1), capsules.unbind())
-            logits = torch.mul(*first)
-            for pair in others:  # Summed in place, to stay in the cache.
-                logits.addcmul_(*pair)
-            coupling = logits.softmax(0)  # Each input capsule divides itself among the classes.
+            logits = _sum_of_products(wishes.unbind(1), capsules.unbind())
+            coupling = _among_classes(logits)
             if iteration + 1 < self.iterations:
                 earlier = earlier + self._outputs(weight, capsules, coupling)
         return coupling
@@ -110,8 +109,38 @@ class ClassCapsules(nn.Module):
         return squash(sums.unflatten(0, weight.shape[:2]) / len(weight), dim=1)
 
     def _outputs(self, weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
-        sums = weight @ (coupling.unsqueeze(1) * capsules).flatten(1, 2)
+        shares = _Coupled.apply(coupling, capsules)  # type: ignore[no-untyped-call]
+        sums = weight @ shares.flatten(1, 2)
         return squash(sums.to(self.weight.dtype), dim=1)
+
+
+class _Coupled(torch.autograd.Function):
+    """Each class's share of each capsule. Autograd's own sum over classes is slow in bfloat16."""
+
+    @staticmethod
+    def forward(ctx: Any, coupling: Tensor, capsules: Tensor) -> Tensor:
+        ctx.save_for_backward(coupling)
+        return coupling.unsqueeze(1) * capsules
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, _sum_of_products(gradient.unbind(), ctx.saved_tensors[0].unbind())
+
+
+def _among_classes(logits: Tensor) -> Tensor:
+    """Each input capsule divides itself among the classes, which are the first axis."""
+    if not torch.compiler.is_exporting():
+        return logits.softmax(0)
+    shares = (logits - logits.amax(0)).exp()  # ONNX Runtime's softmax is slow along that axis.
+    return shares / shares.sum(0)
+
+
+def _sum_of_products(ones: Sequence[Tensor], others: Sequence[Tensor]) -> Tensor:
+    """Summed in place, to stay in the cache."""
+    total = ones[0] * others[0]
+    for one, other in zip(ones[1:], others[1:]):
+        total.addcmul_(one, other)
+    return total
 
 
 class Lengths(nn.Module):

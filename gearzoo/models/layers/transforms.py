@@ -9,6 +9,7 @@ from torch.nn import functional
 
 #: Added to powers before a logarithm, for scaled windows whose power is near 1.
 POWER_FLOOR = 1e-6
+_LONGEST_BY_PRODUCTS = 256
 
 
 class Frames(nn.Module):
@@ -29,11 +30,22 @@ class Frames(nn.Module):
         self.register_buffer("taper", taper / taper.norm(), persistent=False)
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        if torch.compiler.is_exporting() and self.length <= _LONGEST_BY_PRODUCTS:
+            return self._by_products(windows)
         segments = windows.float().unfold(-1, self.segment, self.hop) * self.taper
         if self.length > self.segment:
             segments = functional.pad(segments, (0, self.length - self.segment))
         parts = torch.view_as_real(torch.fft.rfft(segments))[..., 1:-1, :]
         return parts[..., 0], parts[..., 1]
+
+    def _by_products(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        """The same as one convolution, which ONNX Runtime runs far faster than its transform."""
+        waves = np.fft.rfft(np.eye(self.segment), self.length).T[1:-1]
+        kernels = torch.from_numpy(np.concatenate([waves.real, waves.imag], dtype=np.float32))
+        signals = windows.float().reshape(-1, 1, windows.shape[-1])
+        parts = functional.conv1d(signals, (kernels * self.taper)[:, None], stride=self.hop).mT
+        parts = parts.reshape(*windows.shape[:-1], *parts.shape[1:])
+        return parts[..., : self.bins], parts[..., self.bins :]
 
     def power(self, windows: Tensor) -> Tensor:
         real, imaginary = self.forward(windows)
