@@ -17,7 +17,7 @@ class Recipe:
     Args:
         epochs: The most passes over the training windows.
         batch_size: The windows in a step.
-        optimizer: `adam`, `adamw` or `sgd`.
+        optimizer: `adam`, `adamw`, `muon` or `sgd`. `muon` needs fewer and longer steps.
         lr: The highest learning rate.
         weight_decay: The optimizer's.
         schedule: `one_cycle`, `cosine` or `constant`.
@@ -34,7 +34,7 @@ class Recipe:
 
     epochs: Count = 20
     batch_size: Count = 64
-    optimizer: Literal["adam", "adamw", "sgd"] = "adamw"
+    optimizer: Literal["adam", "adamw", "muon", "sgd"] = "adamw"
     lr: Positive = 3e-3
     weight_decay: NonNegative = 0.0
     schedule: Literal["one_cycle", "cosine", "constant"] = "one_cycle"

@@ -1,7 +1,6 @@
 """The base class of every method."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import chain, repeat
 from typing import Any, ClassVar, cast
 
@@ -17,7 +16,7 @@ from gearzoo.data.module import VibrationData
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.detector import Detector
 from gearzoo.models.heads import features_into, heads_of
-from gearzoo.models.step import bfloat16, bfloat16_works
+from gearzoo.models.precision import training_precision
 
 
 class Method(Callback):
@@ -92,9 +91,7 @@ class Method(Callback):
         model, data = self._model, self._data
         self._heads, self._steps = heads_of(model), trainer.estimated_stepping_batches
         trial = next(iter(data.fitting_loader())).to(model.device)
-        self._in_bfloat16 = model.recipe.mixed_precision and bfloat16_works(
-            model, model.step, *trial.tensors
-        )
+        self._precision = training_precision(model, *trial.tensors)
         with torch.no_grad(), features_into(self._heads) as features:
             model.eval().step(*trial.tensors)
         model.train()
@@ -151,8 +148,7 @@ class Method(Callback):
             tensors = tuple(map(torch.cat, zip(tensors, more.tensors)))
             domains = (torch.arange(len(tensors[0]), device=model.device) >= labelled).long()
         assert domains is not None
-        precision = bfloat16(model.device) if self._in_bfloat16 else nullcontext()
-        with precision, features_into(self._heads) as features:
+        with self._precision(), features_into(self._heads) as features:
             losses, scores = model.step(*tensors)
         progress = min(1.0, model.global_step / self._steps)
         return losses[:labelled].mean() + self.loss(features, domains, progress), scores[:labelled]

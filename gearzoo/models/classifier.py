@@ -170,7 +170,8 @@ class Classifier(LightningModule):
         if self.objective:
             loss, scores = self.objective(batch)
         else:
-            self._step = self._step or TrainingStep(self, *batch.tensors)
+            if not self._step:
+                self._step = TrainingStep(self, *batch.tensors)
             loss, scores = self._step(*batch.tensors)
         self._epoch.add(
             "train", Scored(scores.detach(), batch.labels, loss.detach().expand(len(scores)))

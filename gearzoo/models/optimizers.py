@@ -12,6 +12,7 @@ from torch import nn
 from torch.optim.lr_scheduler import CosineAnnealingLR, OneCycleLR
 
 from gearzoo.config.recipe import Recipe
+from gearzoo.models.muon import Muon
 
 
 def optimizers_for(
@@ -25,9 +26,12 @@ def optimizers_for(
     if recipe.optimizer == "sgd":
         optimizer = torch.optim.SGD(weights, recipe.lr, 0.9, weight_decay=recipe.weight_decay)
     else:
-        adam = torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW
-        # Lightning's mixed precision cannot clip the gradients of a fused optimizer.
-        fused = not (trainer.gradient_clip_val and trainer.precision.endswith("mixed"))
+        adam = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": Muon}[
+            recipe.optimizer
+        ]
+        # Lightning's mixed precision leaves a fused optimizer's gradients scaled until its step.
+        reads_gradients = trainer.gradient_clip_val or adam is Muon
+        fused = not (reads_gradients and trainer.precision.endswith("mixed"))
         optimizer = adam(weights, recipe.lr, weight_decay=recipe.weight_decay, fused=fused)
     steps = trainer.estimated_stepping_batches
     if recipe.schedule == "constant" or not 4 <= steps < float("inf"):

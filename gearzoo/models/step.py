@@ -1,11 +1,12 @@
 """The training step: eager, in bfloat16, or replayed as a CUDA graph."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+
+from gearzoo.models.precision import rehearsal, training_precision
 
 if TYPE_CHECKING:
     from gearzoo.models.classifier import Classifier
@@ -18,7 +19,7 @@ class TrainingStep:
 
     def __init__(self, model: "Classifier", *batch: Tensor) -> None:
         self._model, recipe = model, model.recipe
-        self._in_bfloat16 = recipe.mixed_precision and bfloat16_works(model, model.step, *batch)
+        self._precision = training_precision(model, *batch)
         graphs = recipe.cuda_graph and batch[0].is_cuda and _is_plain_loop(model)
         self._graph = GraphedStep(model, self._eager, *batch) if graphs else None
         self._replayed = False
@@ -34,7 +35,7 @@ class TrainingStep:
         return self._replayed
 
     def _eager(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        with bfloat16(batch[0].device) if self._in_bfloat16 else nullcontext():
+        with self._precision():
             losses, scores = self._model.step(*batch)
         return losses.mean(), scores
 
@@ -50,47 +51,6 @@ def _is_plain_loop(model: "Classifier") -> bool:
     )
 
 
-def bfloat16(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
-
-
-@torch.no_grad()
-def bfloat16_works(model: nn.Module, step: Step, *batch: Tensor) -> bool:
-    """Whether the hardware has bfloat16, and gets this model's convolutions right in it.
-
-    On processors with AMX, torch 2.11 silently gives wrong outputs for some shapes, such as 8
-    channels into 96. So each convolution is compared with float32 before training starts.
-    """
-    windows = batch[0]
-    if windows.is_cuda:
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    if not (windows.is_cpu and torch.cpu._is_avx512_bf16_supported()):
-        return False  # Emulation is far slower than float32.
-    agreements = []
-
-    def compare(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        with torch.autocast("cpu", enabled=False):
-            exact = layer.forward(inputs[0].float())
-        agreements.append(bool((output - exact).norm() <= 0.05 * exact.norm()))
-
-    with ExitStack() as hooks, _rehearsal(model, windows.device), bfloat16(windows.device):
-        for layer in model.modules():
-            if isinstance(layer, nn.Conv1d | nn.Conv2d):
-                hooks.enter_context(layer.register_forward_hook(compare))
-        step(*batch)
-    return all(agreements)
-
-
-@contextmanager
-def _rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Steps in this block leave no trace in batch norm's statistics or the random state."""
-    buffers = [buffer.clone() for buffer in model.buffers()]
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        yield
-    for buffer, before in zip(model.buffers(), buffers):
-        buffer.copy_(before)
-
-
 class GraphedStep:
     """Replays `step` and its backward pass, and leaves the gradients on the model's parameters.
 
@@ -103,7 +63,7 @@ class GraphedStep:
         model.zero_grad()
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream), _rehearsal(model, batch[0].device):
+        with torch.cuda.stream(stream), rehearsal(model, batch[0].device):
             for _ in range(2):  # Libraries choose kernels and allocate on their first calls.
                 step(*self._batch)[0].backward()
                 model.zero_grad()

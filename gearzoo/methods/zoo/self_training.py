@@ -1,6 +1,5 @@
 """Self-training on whole recordings."""
 
-from contextlib import nullcontext
 from itertools import chain, islice, repeat
 
 import numpy as np
@@ -13,7 +12,7 @@ from gearzoo.data.module import VibrationData
 from gearzoo.methods.pool import Reading
 from gearzoo.methods.zoo.adabn import AdaBN
 from gearzoo.models.classifier import Classifier
-from gearzoo.models.step import bfloat16, bfloat16_works
+from gearzoo.models.precision import training_precision
 
 
 @register_method("self_training")
@@ -41,11 +40,11 @@ class SelfTraining(AdaBN):
         model.novelty.admit(data.validation_sample())
         model.to(device).train()
         batches = (Batch.join([b.to(device) for b in pair]).tensors for pair in zip(*streams))
-        quick = model.recipe.mixed_precision and bfloat16_works(model, model.step, *next(batches))
+        precision = training_precision(model, *next(batches))
         optimizer = torch.optim.AdamW(model.parameters(), self.lr, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, self.lr, max(4, self.steps))
         for batch in islice(batches, self.steps):
-            with bfloat16(device) if quick else nullcontext():
+            with precision():
                 loss = model.step(*batch)[0].mean()
             optimizer.zero_grad()
             loss.backward()
