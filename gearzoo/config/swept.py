@@ -1,4 +1,7 @@
-"""A sweep's values, where they include the model or the method itself."""
+"""A sweep's values, where they include the model or the method itself.
+
+`model.OPTION` goes to each swept model that has it, and `model.NAME.OPTION` to that one alone.
+"""
 
 from gearzoo.config.overrides import Settings, combine, flatten, section
 from gearzoo.config.resolution import top_level
@@ -6,13 +9,19 @@ from gearzoo.config.schema import accepted_by
 from gearzoo.core.registry import METHODS, MODELS
 
 
-def for_trial(settings: Settings, point: Settings) -> tuple[Settings, Settings]:
-    """The settings and the point, both without the swept options of other models and methods.
-
-    `model.OPTION` goes to each swept model that has it, and `model.NAME.OPTION` to that one alone.
-    """
+def for_trial(settings: Settings, point: Settings) -> Settings:
+    """The settings, without the point's options for other models and methods."""
     top_level(settings)  # Loads the plug-ins.
-    settings, swept = dict(settings), combine(point)
+    return _narrowed(settings, combine(point))
+
+
+def applied(point: Settings) -> Settings:
+    """What a point sets, by dotted key. The plug-ins must be loaded."""
+    return flatten(_narrowed(combine(point), combine(point)))
+
+
+def _narrowed(tree: Settings, swept: Settings) -> Settings:
+    tree = dict(tree)
     for kind, registry in (("model", MODELS), ("method", METHODS)):
         given = section(swept, kind)
         if "name" not in given:
@@ -21,7 +30,6 @@ def for_trial(settings: Settings, point: Settings) -> tuple[Settings, Settings]:
         own = accepted_by(registry.get(chosen)) if chosen in names else {}
         known = {option for name in names for option in accepted_by(registry.get(name))}
         dropped = (known | set(names)).intersection(given).difference(own)
-        scoped = section(given, chosen)
-        for tree in (settings, swept):
-            tree[kind] = {k: v for k, v in section(tree, kind).items() if k not in dropped} | scoped
-    return settings, flatten(swept)
+        kept = {key: value for key, value in section(tree, kind).items() if key not in dropped}
+        tree[kind] = kept | section(given, chosen)
+    return tree

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,20 +14,18 @@ from optuna.trial import FrozenTrial, TrialState
 from gearzoo.config import overrides as configs
 from gearzoo.config.identity import identity_of
 from gearzoo.config.overrides import Overrides, Settings
-from gearzoo.config.run import RunConfig
 from gearzoo.config.schema import options_of, plain
-from gearzoo.config.swept import for_trial
-from gearzoo.core.errors import StorageError, UserError
+from gearzoo.core.errors import StorageError
 from gearzoo.core.files import begins_with, check_replaceable, digest, write_text, writing
-from gearzoo.core.registry import MODELS
 from gearzoo.core.tables import Row, to_csv
 from gearzoo.core.terminal import say
 from gearzoo.data.factory import open_data
 from gearzoo.experiments import ranking
 from gearzoo.experiments.journal import open_study
+from gearzoo.experiments.points import config_at, in_effect, untried
+from gearzoo.experiments.sweep_checks import check_one_loss, check_options_used
 from gearzoo.experiments.sweep_file import SEARCHES, SweepFile, SweepKeys, suggest
 from gearzoo.runs.claim import claim, differences, output_folder, record_of
-from gearzoo.runs.defaults import resolve_run
 from gearzoo.runs.folder import Epoch, RunFolder
 from gearzoo.runs.observer import Observer
 from gearzoo.runs.records import Summary
@@ -81,12 +80,10 @@ class _Live:
 
 class _Search(Observer):
     def __init__(self, file: SweepFile, path: Path, overrides: Settings) -> None:
-        self.file, self.overrides, self.experiment = file, overrides, file.experiment
-        if file.experiment and not Path(file.experiment).exists():
-            beside = path.parent / file.experiment
-            self.experiment = str(beside) if beside.suffix and beside.is_file() else file.experiment
-        self.probes = [self._config(point) for point in file.probes()]
-        self.base, self.name = self.probes[0], file.keys.name or path.stem
+        self.file, self.name = file, file.keys.name or path.stem
+        self._config = partial(config_at, file=file, folder=path.parent, overrides=overrides)
+        probes = [self._config(point) for point in file.probes()]
+        self.base = probes[0]
         searched = {k: getattr(file.keys, k) for k in ("method", "metric", "early_terminate")}
         data = open_data(self.base.data)
         self.identity = identity_of(self.base, data.describe()["fingerprint"]) | {
@@ -105,8 +102,9 @@ class _Search(Observer):
             self.objective = replace(file.objective, name="val/loss")
         if not self.former_rules:
             file.check_for_wandb(yaml.safe_load(path.read_bytes()))
-            self._check_options()
-        self._check_objective()
+            check_options_used(file)
+        if self.objective.name == "val/loss":
+            check_one_loss(file, probes, stored=self.former_rules)
         self.folds = validation_folds(self.base)
         if data.healthy_only and not self.folds and not data.labels(data.windows["val"]).any():
             say(
@@ -197,37 +195,10 @@ class _Search(Observer):
                 f"{asked.user_attrs['point']}"
             )
 
-    def _config(self, point: Settings) -> RunConfig:
-        return resolve_run(self._settings(point)[0])
-
-    def _settings(self, point: Settings) -> tuple[Settings, Settings]:
-        place = {f"wandb.{key}": getattr(self.file.keys, key) for key in ("project", "entity")}
-        layers = {k: v for k, v in place.items() if v}, self.file.settings, self.overrides, point
-        return for_trial(configs.load(self.experiment, *layers), point)
-
-    def _check_options(self) -> None:
-        probes = self.file.probes()
-        used = {key for point in probes for key in self._settings(point)[1]}
-        for key in configs.flatten(configs.combine(probes[0])):
-            kind, option = key.partition(".")[0], key.rpartition(".")[2]
-            if kind in ("model", "method") and not {key, f"{kind}.{option}"} & used:
-                raise UserError(f"No {kind} of this sweep has the option {key}. Remove it.")
-
-    def _check_objective(self) -> None:
-        classes = [MODELS.get(config.model.name) for config in self.probes]
-        losses = {(getattr(cls, "loss", None), getattr(cls, "step", None)) for cls in classes}
-        smoothings = {config.recipe.label_smoothing for config in self.probes}
-        smoothed = self.file.parameters.get("recipe.label_smoothing")
-        differ = len(losses) > 1 or len(smoothings) > 1 or (smoothed and smoothed.values is None)
-        if self.objective.name == "val/loss" and differ:
-            problem = "This sweep's trials have different losses, so val/loss cannot compare them."
-            if not self.former_rules:
-                raise UserError(f"{problem} Set metric.name to val/nll, or leave it out.")
-            say(f"{problem} It keeps its objective; in a new output, val/nll would choose better.")
-
     def _runs(self) -> Iterator[Run]:
         interrupted = self.study.get_trials(states=[TrialState.RUNNING])
-        count, grid = len(self.study.trials), self._untried_grid()
+        tried = (t.user_attrs["point"] for t in self.study.trials if "point" in t.user_attrs)
+        count, grid = len(self.study.trials), untried(self.file.grid(), tried)
         while interrupted or (count < self.file.trials and not self._reached_target()):
             self._seed_sampler(interrupted[0].number if interrupted else count)
             point = interrupted[0].user_attrs.get("point") if interrupted else None
@@ -238,7 +209,7 @@ class _Search(Observer):
             else:
                 asked, count = self.study.ask(), count + 1
             point = point or {k: suggest(asked, k, p) for k, p in self.file.parameters.items()}
-            asked.set_user_attr("point", point := self._in_effect(point))
+            asked.set_user_attr("point", point := in_effect(point))
             name = f"trial-{asked.number}"
             try:
                 config = replace(self._config(point), output=str(self.folder / name))
@@ -252,24 +223,6 @@ class _Search(Observer):
                 continue
             self.live |= dict.fromkeys(trial.runs, _Live(asked, trial))
             yield from map(_with_room, trial.runs)
-
-    def _in_effect(self, point: Settings) -> Settings:
-        """Without the options that belong to another model or method."""
-        whole = self._settings(point)[1]
-        without = {key: {k: v for k, v in point.items() if k != key} for key in point}
-        return {k: v for k, v in point.items() if self._settings(without[k])[1] != whole}
-
-    def _untried_grid(self) -> Iterator[Settings]:
-        """Points that differ only in another model's options are one trial."""
-
-        def key(point: Settings) -> str:
-            return digest(sorted(self._settings(point)[1].items()))
-
-        tried = {key(t.user_attrs["point"]) for t in self.study.trials if "point" in t.user_attrs}
-        for point in self.file.grid():
-            if key(point) not in tried:
-                tried.add(key(point))
-                yield point
 
     def _seed_sampler(self, number: int) -> None:
         # A seed per trial: one for the whole sweep would repeat the first trials after a resume.

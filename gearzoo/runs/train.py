@@ -43,7 +43,7 @@ def train(
     """
     agent = take_agent_trial()
     swept = agent.parameters if agent else {}
-    config = resolve_run(for_trial(configs.load(experiment, overrides, swept), swept)[0])
+    config = resolve_run(for_trial(configs.load(experiment, overrides, swept), swept))
     name = f"{config.model.name}_{config.data.name}"
     if agent:
         return _train_for_agent(config, agent)
