@@ -53,6 +53,9 @@ class Batch:
         return *self.pair, *self.kinematics
 
     def to(self, device: Any, non_blocking: bool = False) -> Self:
+        if self.windows.is_cpu and str(device) == "cpu":
+            return self
+
         def moved(value: Any) -> Any:
             if isinstance(value, tuple):
                 return tuple(map(moved, value))

@@ -1,6 +1,7 @@
 """Early stopping that also works with a plain `lightning.Trainer`."""
 
 import math
+from functools import cached_property
 from typing import Any, Literal
 
 import torch
@@ -51,7 +52,7 @@ class EarlyStopping(Callback):
         self.mode = mode or ("min" if metric and metric.lower_is_better else "max")
         self._forget()
 
-    @property
+    @cached_property  # Lightning asks at every hook of every step.
     def state_key(self) -> str:
         return f"EarlyStopping{ {'monitor': self.monitor, 'mode': self.mode}!r}"
 

@@ -14,8 +14,9 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from gearzoo.core.files import write_json, writing
 
-#: A kill loses at most an epoch and this much; shorter epochs are not worth a checkpoint each.
-_CHECKPOINT_SECONDS = 1.0
+#: Short epochs are not worth a checkpoint each. The time between two is as many times the cost
+#: of one, within these limits in seconds, and a kill loses that and an epoch.
+_TIMES_THE_COST, _CHECKPOINT_SECONDS = 400, (1.0, 20.0)
 
 
 #: One epoch's metrics.
@@ -41,7 +42,7 @@ class EpochLog(Checkpoint):
         #: The time that the epochs before a resume took.
         self.earlier_seconds = 0.0
         self._epoch_start = time.perf_counter()
-        self._saved_at = -math.inf
+        self._due_at = -math.inf
 
     @property
     def state_key(self) -> str:
@@ -69,14 +70,15 @@ class EpochLog(Checkpoint):
         self.history.append({"epoch": epoch, **row, "lr": rate, "seconds": now - self._epoch_start})
         steps_used = 0 < trainer.max_steps <= trainer.global_step
         finished = trainer.should_stop or steps_used or epoch == trainer.max_epochs
-        due = trainer.strategy.broadcast(now - self._saved_at > _CHECKPOINT_SECONDS)
+        due = trainer.strategy.broadcast(now > self._due_at)
         if due and not finished:
             partial = self._last.with_name(".last.partial.ckpt")
             with writing(self._last):
                 trainer.save_checkpoint(partial, weights_only=False)
                 if trainer.is_global_zero:
                     partial.replace(self._last)
-            self._saved_at = now
+            pause = _TIMES_THE_COST * (time.perf_counter() - now)
+            self._due_at = now + float(np.clip(pause, *_CHECKPOINT_SECONDS))
         if trainer.is_global_zero:
             write_json(self._history_file, self.history)
 
