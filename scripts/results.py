@@ -175,7 +175,7 @@ def tables() -> dict[str, list[Row]]:
             read("new_machine_ensembles"), (), one_seed="one seed", three_together="ensemble"
         ),
         "references": speed_table(
-            "cpu", "expert", *textbook, "minirocket", "overhead", "loading", "pruning"
+            "cpu", "expert", "release", *textbook, "minirocket", "overhead", "loading", "pruning"
         ),
         "scaling": speed_table("cpu", "main", "commands", "jobs", "large"),
         "gpu": speed_table("cuda", *textbook),

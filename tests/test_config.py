@@ -56,6 +56,16 @@ def test_overrides_beat_the_experiment_and_another_name_drops_its_options():
     )
 
 
+def test_an_experiments_settings_for_a_model_go_to_that_model_alone():
+    def recipe(*overrides):
+        found = resolved(*overrides, experiment="eca_cn_phm2009")["recipe"]
+        return found["lr"], found["epochs"]
+
+    assert recipe() == (0.01, 13)
+    assert recipe("recipe.epochs=3") == (0.01, 3)
+    assert recipe("model=cn_gelu") == (0.005, 20)
+
+
 def test_an_agents_json_and_nested_arguments_are_settings():
     found = resolved('{"recipe.lr": 0.5, "model": "fnn"}', "--data={'window': 512, 'stride': None}")
     assert (found["recipe"]["lr"], found["model"]["name"], found["data"]["window"]) == (

@@ -1,3 +1,4 @@
 # The ECA-CN paper's ablation: ReLU for GELU, and no attention.
-experiment: eca_cn_phm2009
+data: {name: phm2009, channels: [0]}
+repeats: 10
 models: [eca_cn, eca_cn_relu, cn_gelu]

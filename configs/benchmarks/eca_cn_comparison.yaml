@@ -1,3 +1,4 @@
 # The ECA-CN paper's comparison table.
-experiment: eca_cn_phm2009
+data: {name: phm2009, channels: [0]}
+repeats: 10
 models: [eca_cn, fft_cnn, random_forest, svm, fnn, wt_mlcnn]

@@ -1,4 +1,5 @@
 # ECA-CN and its ablations with the paper's numbers of training, validation and test windows.
-experiment: eca_cn_phm2009
+data: {name: phm2009, channels: [0]}
+repeats: 10
 models: [eca_cn, eca_cn_relu, cn_gelu]
 protocols: [paper]

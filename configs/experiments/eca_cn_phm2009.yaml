@@ -4,3 +4,7 @@ data:
   name: phm2009
   channels: [0]
 repeats: 10
+for_model:
+  # Two thirds of the model's own 20 epochs, for 0.07 points of accuracy.
+  eca_cn:
+    recipe: {lr: 0.01, epochs: 13}

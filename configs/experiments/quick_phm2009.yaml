@@ -7,3 +7,8 @@ recipe:
   epochs: 6
 repeats: 1
 threads: 2
+for_model:
+  # Chosen on validation data, where it does as well as the default width.
+  wdcnn:
+    model: {width: 16}
+    recipe: {optimizer: muon, lr: 0.02, epochs: 8}

@@ -3,7 +3,7 @@ name: eca_cn
 method: bayes
 run_cap: 24
 metric: {name: val/loss, goal: minimize}
-command: ["${env}", gearzoo, train, eca_cn_phm2009, repeats=3, "${args}"]
+command: ["${env}", gearzoo, train, eca_cn_phm2009, recipe.epochs=20, repeats=3, "${args}"]
 early_terminate: {type: hyperband, min_iter: 3, eta: 3}
 parameters:
   recipe.lr: {distribution: log_uniform_values, min: 0.0005, max: 0.02}

@@ -62,7 +62,7 @@ def claim(
     try:
         if not record.exists():
             fresh = {"format": FORMAT, "id": uuid.uuid4().hex, "identity": identity.settings}
-            write_json(record, fresh | facts)
+            write_json(record, fresh | {"for_model": True} | facts)
         elif changed := differences(path, kind, identity):
             raise UserError(
                 f"'{path}' holds a different config ({'; '.join(changed[:4])}). "

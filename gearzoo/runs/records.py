@@ -100,6 +100,8 @@ class FolderRecord(TypedDict):
     identity: dict[str, Any]
     #: A sweep's. One that has none goes by the rules of release 0.1.0.
     objective: NotRequired[str]
+    #: A folder that lacks it does not get a shipped experiment's `for_model` settings.
+    for_model: NotRequired[bool]
 
 
 def read_record(path: Path, kind: type[Record]) -> Record:

@@ -19,6 +19,7 @@ from gearzoo.core.tables import to_csv
 
 BENCHMARKS = {
     "expert": references.expert,
+    "release": references.first_release,
     **{model: partial(references.textbook, model=model) for model in ("eca_cn", "cnn", "subcnn")},
     "minirocket": references.minirocket,
     "overhead": references.overhead,
@@ -33,7 +34,7 @@ BENCHMARKS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root")
+    parser.add_argument("root", type=os.path.abspath)
     parser.add_argument("names", nargs="*", help=f"from {', '.join(BENCHMARKS)}; by default all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--epochs", type=int, help="for the textbook comparisons")

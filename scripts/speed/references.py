@@ -3,10 +3,12 @@
 import io
 import json
 import os
+import shutil
 import sys
 import time
 import zipfile
 from collections.abc import Iterator
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
@@ -21,11 +23,18 @@ import gearzoo
 from gearzoo.runs.workers import keep_freed_memory
 
 HERE = Path(__file__).parent
-SEEDS = 10
+SEEDS, FIRST_RELEASE = 10, "e46d1d3"
+#: Fills the cache, and compiles the package.
+_WARM_UP = ("repeats=1", "trainer.max_steps=2")
 
 
 def paper_data(setup: Setup, window: int = 2048) -> Any:
     return gearzoo.create_data("phm2009", root=setup.root, channels=[0], window=window)
+
+
+def paper_settings(setup: Setup) -> list[str]:
+    """ECA-CN on the same data, with AdamW as in the references."""
+    return ["model=eca_cn", "data=phm2009", f"data.root={setup.root}", "data.channels=[0]"]
 
 
 def prepare(setup: Setup, window: int) -> str:
@@ -59,6 +68,24 @@ def expert(setup: Setup) -> Iterator[Row]:
     yield _side_by_side(setup, what, length, ["expert.py", *arguments])
 
 
+def first_release(setup: Setup) -> Iterator[Row]:
+    """The same command, with each side's own default recipe."""
+    archive, old = setup.fresh() / "release.tar", setup.fresh()
+    timed(["git", "-C", str(HERE.parents[1]), "archive", FIRST_RELEASE, "-o", str(archive)])
+    shutil.unpack_archive(archive, old, filter="data")
+
+    def side(folder: Path) -> dict[str, float]:
+        with chdir(folder):  # Python finds the package in the current folder first.
+            setup.train("eca_cn_phm2009", f"data.root={setup.root}", *_WARM_UP)
+            seconds, summary = setup.train("eca_cn_phm2009", f"data.root={setup.root}")
+        return {"seconds": seconds, "accuracy": summary["metrics"]["test/accuracy"]["mean"]}
+
+    one, other = setup.alternate(partial(side, HERE.parents[1]), partial(side, old))
+    note = f"accuracy {one['accuracy']:.2%} against {other['accuracy']:.2%}"
+    what = "Ten seeds of eca_cn_phm2009, whole command, against release 0.1.0"
+    yield row(what, one["seconds"], other["seconds"], note)
+
+
 def textbook(setup: Setup, model: str) -> Iterator[Row]:
     window, epochs = (2048, setup.epochs or 5) if model == "eca_cn" else (3600, setup.epochs or 2)
     arguments = [prepare(setup, window), model, str(SEEDS), str(epochs), setup.device]
@@ -70,7 +97,7 @@ def textbook(setup: Setup, model: str) -> Iterator[Row]:
 
 def _side_by_side(setup: Setup, what: str, options: list[str], script: list[str]) -> Row:
     def ours() -> dict[str, float]:
-        seconds, summary = setup.train("eca_cn_phm2009", f"data.root={setup.root}", *options)
+        seconds, summary = setup.train(*paper_settings(setup), *options)
         return {"seconds": seconds, "accuracy": summary["metrics"]["test/accuracy"]["mean"]}
 
     def theirs() -> dict[str, float]:
@@ -94,8 +121,10 @@ def minirocket(setup: Setup) -> Iterator[Row]:
         )
         model = gearzoo.load_model(summary["output"])
         with torch.inference_mode():
-            model.probabilities(batches[0])
-            predict = seconds_of(lambda: [model.probabilities(batch) for batch in batches])
+            # As for MiniRocket, the first use, which compiles kernels, is not counted.
+            _, predict = (
+                seconds_of(lambda: [model.probabilities(batch) for batch in batches]) for _ in "12"
+            )
         accuracy = summary["metrics"]["test/accuracy"]["mean"]
         return {"all": seconds, "fit": summary["train_seconds"], "accuracy": accuracy, **predict}
 
@@ -120,7 +149,7 @@ def overhead(setup: Setup) -> Iterator[Row]:
 
     def ours() -> dict[str, float]:
         # By difference, so that the checkpoint and the history of each epoch count too.
-        options = ["eca_cn_phm2009", f"data.root={setup.root}", "repeats=1"]
+        options = [*paper_settings(setup), "repeats=1"]
         short, long = (
             setup.train(*options, f"recipe.epochs={n}")[1]["train_seconds"] for n in (1, 1 + epochs)
         )

@@ -67,6 +67,15 @@ def commands(setup: Setup) -> Iterator[Row]:
             ]
             what = f"gearzoo train model={model}, 72 recordings of {length} s"
             yield row(what, setup.train(f"model={model}", *data_size)[0])
+    for length in (0.5, 5):
+        sized = ["data=simulated", f"data.seconds={length}", "recipe.epochs=2", "repeats=1"]
+        sized += ["data.stride=512", "data.protocol=load", "data.holdout=high", "data.adapt=true"]
+        trained = None
+        for extra in ("method=self_training", "method=dann", "init={}"):
+            seconds, trained = setup.train(*sized, extra.format(trained and trained["output"]))
+            yield row(f"gearzoo train {extra.format('RUN')}, 72 recordings of {length} s", seconds)
+    what = "gearzoo predict --ensemble, 10 PHM 2009 file(s)"
+    yield row(what, timed(gearzoo("predict", run, *files[:10], "--ensemble"))[0])
     yield row("gearzoo export", timed(gearzoo("export", run, run / "model.onnx"))[0])
     import onnxruntime
 

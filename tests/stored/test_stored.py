@@ -1,6 +1,7 @@
 """What each released format stored must open whole. `write.py` makes the archives."""
 
 import csv
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 
 import gearzoo as api
 from tests.stored.write import inputs_for
-from tests.support import gearzoo, read
+from tests.support import QUICK, gearzoo, invoke, read, refusal
 
 ARCHIVES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
 
@@ -112,3 +113,14 @@ def test_stored_runs_are_compared_and_reported_as_they_are(stored):
     assert len(api.compare([stored / "runs"])) == 5 + len(list(stored.glob("runs/*/fold-*")))
     finished = stored / read(stored / "folders.json")["finished"]["folder"]
     assert "t-SNE of" in api.report(finished, ["output=page.html"]).read_text()
+
+
+def test_a_folder_goes_on_without_the_settings_that_its_experiment_gained_since():
+    command = ["train", "eca_cn_phm2009", *QUICK, "repeats=1", "jobs=0", "output=out"]
+    invoke(*command, "recipe.lr=0.005")
+    assert "recipe.lr is 0.005 there" in refusal(*command)
+    record = read("out/run.json")
+    del record["for_model"]
+    Path("out/run.json").write_text(json.dumps(record))
+    invoke(*command, "repeats=2")
+    assert read("out/summary.json")["seeds"] == [0, 1]
