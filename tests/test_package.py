@@ -92,4 +92,8 @@ def test_the_docs_tables_are_those_of_the_committed_results():
     assert [rendered(page) for page in pages] == pages
     headline = re.findall(r"(\d\d\.\d\d) \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(headline) > 5
-    assert not [f for f in headline if f"| {f} " not in (ROOT / "docs/results.md").read_text()]
+    results, speed = ((ROOT / "docs" / page).read_text() for page in ("results.md", "speed.md"))
+    assert not [figure for figure in headline if not re.search(rf"\| {figure}\b", results)]
+    ratios = re.findall(r"([\d.]+) times as fast", (ROOT / "README.md").read_text())
+    assert ratios
+    assert not [ratio for ratio in ratios if f"| {float(ratio)} |" not in speed]
