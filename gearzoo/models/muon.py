@@ -3,6 +3,7 @@
 Torch's own takes only two-dimensional weights, and needs bfloat16 even where that is emulated.
 """
 
+import inspect
 import math
 from collections.abc import Callable
 from itertools import accumulate
@@ -38,7 +39,7 @@ class Muon(torch.optim.AdamW):
                 if weight.grad is not None and (rows := _rows(weight)):
                     self._move(weight, rows, group)
                     used[weight], weight.grad = weight.grad, None  # So that AdamW passes it by.
-        super().step()
+        inspect.unwrap(torch.optim.AdamW.step)(self)  # The wrapped one would run the hooks again.
         for weight, gradient in used.items():
             weight.grad = gradient
         return loss

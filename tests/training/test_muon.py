@@ -48,6 +48,15 @@ def test_a_gradient_of_zero_moves_nothing():
     assert (weight == 1).all()
 
 
+def test_a_step_runs_each_hook_once():
+    weights, calls = [nn.Parameter(torch.ones(20, 20)) for _ in range(2)], []
+    torch.optim.AdamW(weights)  # Torch adds the hooks to a class when it is first used.
+    optimizer = muon.Muon(weights)
+    optimizer.register_step_post_hook(lambda *_: calls.append("step"))
+    optimizer.step()
+    assert calls == ["step"]
+
+
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_a_resumed_fit_has_its_momentum(precision):
     data = gearzoo.create_data("simulated", seconds=0.5, speeds=[30], stride=512)
