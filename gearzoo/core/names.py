@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from gearzoo.core.errors import UserError, unknown
 
@@ -11,6 +12,7 @@ from gearzoo.core.errors import UserError, unknown
 ANOMALOUS = "anomalous"
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Equal for names that differ in case, Unicode form, spacing, or `1` against `1.0`."""
     text = unicodedata.normalize("NFKC", name).casefold()

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from gearzoo.core.errors import UserError
-from gearzoo.core.files import read_json, write_json
+from gearzoo.core.files import digest, read_json, write_json
 from gearzoo.data import channels, landmarks
 from gearzoo.data.cache import cached
 from gearzoo.data.landmarks import Landmarks, Overlap
@@ -81,14 +82,15 @@ class Corpus:
         return np.cumsum([0, *self.lengths[:-1]], dtype=np.int64)
 
 
+_KEPT_BYTES = 2**26
+_kept: dict[str, Corpus] = {}
+
+
 def load_corpus(recordings: Sequence[Recording], selection: Selection) -> Corpus:
     paths = [recording.path for recording in recordings if recording.path]
     sources = [recording.title(number) for number, recording in enumerate(recordings)]
     if len(paths) < len(recordings):
-        buffer = io.BytesIO()
-        facts = _write_samples(recordings, selection, buffer)
-        samples = np.frombuffer(buffer.getbuffer(), np.float32).reshape(sum(facts.lengths), -1)
-        return Corpus(samples, sources, facts, *_survey(samples, facts))
+        return _in_memory(recordings, selection, sources)
 
     def mapped(folder: Path, facts: Facts) -> NDArray[np.float32]:
         return np.memmap(folder / "samples.f32", np.float32, "r").reshape(sum(facts.lengths), -1)
@@ -123,6 +125,27 @@ def check_length(source: str, length: int, window: int, turns: float | None = No
             f"{source} has {length} samples, which is shorter than the window of {window}. "
             "Record for longer, leave it out, or train with a lower data.window."
         )
+
+
+def _in_memory(recordings: Sequence[Recording], selection: Selection, sources: list[str]) -> Corpus:
+    """Each job opens its data anew, so the last small corpus is kept, by its content."""
+    arrays = [row.signal for row in recordings if isinstance(row.signal, np.ndarray)]
+    key = None
+    if len(arrays) == len(recordings) and sum(array.nbytes for array in arrays) <= _KEPT_BYTES:
+        contents = [
+            (a.shape, a.dtype.descr, xxhash.xxh3_128_hexdigest(a.tobytes())) for a in arrays
+        ]
+        key = digest([selection, sources, [row.sample_rate for row in recordings], contents])
+        if key in _kept:
+            return _kept[key]
+    buffer = io.BytesIO()
+    facts = _write_samples(recordings, selection, buffer)
+    samples = np.frombuffer(buffer.getbuffer(), np.float32).reshape(sum(facts.lengths), -1)
+    corpus = Corpus(samples, sources, facts, *_survey(samples, facts))
+    if key:
+        _kept.clear()
+        _kept[key] = corpus
+    return corpus
 
 
 def _survey(samples: NDArray[np.float32], facts: Facts) -> tuple[Landmarks, list[Overlap]]:

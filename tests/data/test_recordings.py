@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat, wavfile
 
-from gearzoo import UserError, create_data
+from gearzoo import Recording, UserError, create_data
 from gearzoo.data import folders
-from tests.support import class_folders, gearzoo, invoke, read, refusal, vibration
+from tests.support import class_folders, gearzoo, invoke, read, refusal, table_of, vibration
 
 
 def described(root, **options):
@@ -208,6 +208,21 @@ def test_an_array_of_segments_is_asked_about_and_no_window_crosses_two(axis, tur
         described("data")
     found = described("data", segments=axis)
     assert (found["channels"], found["windows"]["test"], found["windows"]["val"]) == ([0], 8, 6)
+
+
+def test_arrays_are_read_once_for_all_jobs_but_again_after_any_change():
+    arrays = [vibration(seed=seed) for seed in range(2)]
+
+    def corpus(rate=1000, **options):
+        rows = [Recording(array, "ab"[n], sample_rate=rate) for n, array in enumerate(arrays)]
+        return table_of(rows, **options).corpus
+
+    first = corpus()
+    assert corpus() is first
+    assert corpus(channels=(1,)).samples.shape[1] == 1
+    assert [corpus().sample_rate, corpus(2000).sample_rate] == [1000, 2000]
+    arrays[1][-1, 0] += 1
+    assert corpus(2000).samples[-1, 0] == pytest.approx(first.samples[-1, 0] + 1)
 
 
 def test_a_damaged_cache_entry_is_rebuilt(tmp_path):
