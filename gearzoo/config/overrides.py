@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gearzoo.config.schema import Written, literal
 from gearzoo.core.errors import UserError, unknown
-from gearzoo.core.files import FOLDER_RECORDS, absolute, read_json, write_text
+from gearzoo.core.files import write_text
 from gearzoo.core.plugins import load_plugins
 
 #: Settings as users wrote them, before any schema has checked them.
@@ -96,24 +96,14 @@ def override(base: Settings, overrides: Settings) -> Settings:
     return _overlay(kept, overrides)
 
 
-def load(experiment: str | Path | None, *overrides: Overrides) -> Settings:
+def load(experiment: str | Path | None, *overrides: Overrides, for_model: bool = True) -> Settings:
     """An experiment file, then its `for_model` entry for the chosen model, then the overrides."""
     base = read_yaml(locate("experiment", experiment)) if experiment else {}
-    entries = section(base, "for_model")
+    entries = section(base, "for_model") if for_model else {}
     base, given = combine({k: v for k, v in base.items() if k != "for_model"}), combine(*overrides)
     common = override(base, given)
-    if str(experiment) in shipped("experiment") and _begun_without_entries(common.get("output")):
-        return common
     entry = combine(section(entries, str(section(common, "model").get("name"))))
     return combine(common, entry, given)
-
-
-def _begun_without_entries(output: object) -> bool:
-    """A folder from before the shipped experiments had `for_model` goes on as it began."""
-    for name in FOLDER_RECORDS if output else ():
-        with suppress(OSError, UserError, TypeError):
-            return "for_model" not in read_json(Path(absolute(str(output)), name))
-    return False
 
 
 def section(tree: Settings, name: str) -> Settings:

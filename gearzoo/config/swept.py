@@ -17,7 +17,8 @@ def for_trial(settings: Settings, point: Settings) -> Settings:
 
 def applied(point: Settings) -> Settings:
     """What a point sets, by dotted key. The plug-ins must be loaded."""
-    return flatten(_narrowed(combine(point), combine(point)))
+    tree = combine(point)
+    return flatten(_narrowed(tree, tree))
 
 
 def _narrowed(tree: Settings, swept: Settings) -> Settings:

@@ -17,7 +17,7 @@ from gearzoo.core.files import write_text
 from gearzoo.core.tables import Row, to_csv, to_markdown
 from gearzoo.experiments import results
 from gearzoo.runs.claim import claim, output_folder
-from gearzoo.runs.defaults import resolve_run
+from gearzoo.runs.defaults import load_settings, resolve_run
 from gearzoo.runs.folds import open_folds
 from gearzoo.runs.run import Run
 from gearzoo.runs.scheduler import Scheduler
@@ -117,7 +117,7 @@ def _cells(shared: Settings, given: Settings) -> Iterator[tuple[str, RunConfig]]
             splitting = protocol if isinstance(protocol, dict) else {"protocol": protocol}
             layers = [shared, {"data": dataset or {}}, {"model": entry}, sections]
             cell = configs.combine(*layers, {"data": splitting if protocol else {}})
-            for config in _folds(configs.load(experiment, configs.override(cell, given))):
+            for config in _folds(load_settings(experiment, configs.override(cell, given))):
                 name = config.model.name
                 yield str(label or (f"{name} ({varied})" if varied else name)), config
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gearzoo.config import overrides as configs
 from gearzoo.config.overrides import Settings
 from gearzoo.config.run import RunConfig
 from gearzoo.config.swept import applied, for_trial
 from gearzoo.core.files import digest
 from gearzoo.experiments.sweep_file import SweepFile
-from gearzoo.runs.defaults import resolve_run
+from gearzoo.runs.defaults import load_settings, resolve_run
 
 
 def config_at(point: Settings, file: SweepFile, folder: Path, overrides: Settings) -> RunConfig:
@@ -20,7 +19,7 @@ def config_at(point: Settings, file: SweepFile, folder: Path, overrides: Setting
         experiment = str(beside) if beside.suffix and beside.is_file() else experiment
     place = {f"wandb.{key}": getattr(file.keys, key) for key in ("project", "entity")}
     layers = {key: value for key, value in place.items() if value}, file.settings, overrides, point
-    return resolve_run(for_trial(configs.load(experiment, *layers), point))
+    return resolve_run(for_trial(load_settings(experiment, *layers), point))
 
 
 def in_effect(point: Settings) -> Settings:

@@ -1,5 +1,6 @@
 """Holding an output folder for one config, and for one command at a time."""
 
+import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,13 @@ def record_of(path: Path, kind: str) -> FolderRecord:
     except DamagedError as error:
         fix = "It may not be gearzoo's. Restore it, or set another output"
         raise DamagedError(path / f"{kind}.json", fix) from error
+
+
+def predates_for_model(output: str) -> bool:
+    """Whether the folder was begun before the shipped experiments had `for_model` settings."""
+    path = Path(absolute(output))
+    kinds = [Path(name).stem for name in FOLDER_RECORDS if os.path.exists(path / name)]  # noqa: PTH110 (it never raises)
+    return any("for_model" not in record_of(path, kind) for kind in kinds)
 
 
 def differences(path: Path, kind: str, identity: Identity) -> list[str]:

@@ -1,8 +1,9 @@
-"""Defaults that depend on the data, the model or a parent checkpoint."""
+"""Defaults that depend on the data, the model, the output folder or a parent checkpoint."""
 
 from collections import Counter
+from pathlib import Path
 
-from gearzoo.config.overrides import Settings, combine, section
+from gearzoo.config.overrides import Overrides, Settings, combine, load, section, shipped
 from gearzoo.config.resolution import DEFAULT_DATA, resolve, top_level
 from gearzoo.config.run import RunConfig
 from gearzoo.config.schema import options_of, plain
@@ -12,6 +13,14 @@ from gearzoo.data.factory import open_data
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.detector import Detector
+from gearzoo.runs.claim import predates_for_model
+
+
+def load_settings(experiment: str | Path | None, *overrides: Overrides) -> Settings:
+    """`load`, but a folder that is older than a shipped experiment's recipe goes on as it began."""
+    output = combine(*overrides).get("output")
+    older = output and str(experiment) in shipped("experiment") and predates_for_model(str(output))
+    return load(experiment, *overrides, for_model=not older)
 
 
 def resolve_run(settings: Settings) -> RunConfig:

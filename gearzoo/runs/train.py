@@ -3,14 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gearzoo.config import overrides as configs
 from gearzoo.config.overrides import Overrides
 from gearzoo.config.run import RunConfig
 from gearzoo.config.swept import for_trial
 from gearzoo.config.trainer import ranks, scoring_device
 from gearzoo.data.module import VibrationData
 from gearzoo.runs import workers
-from gearzoo.runs.defaults import resolve_run
+from gearzoo.runs.defaults import load_settings, resolve_run
 from gearzoo.runs.folds import Folds, open_folds
 from gearzoo.runs.job import Job, Poll
 from gearzoo.runs.ranks import on_ranks
@@ -43,7 +42,7 @@ def train(
     """
     agent = take_agent_trial()
     swept = agent.parameters if agent else {}
-    config = resolve_run(for_trial(configs.load(experiment, overrides, swept), swept))
+    config = resolve_run(for_trial(load_settings(experiment, overrides, swept), swept))
     name = f"{config.model.name}_{config.data.name}"
     if agent:
         return _train_for_agent(config, agent)
