@@ -159,8 +159,9 @@ def _points(axis: Any, figures: Mapping[str, Statistic], label: str, over: str) 
     """Points and intervals: a bar's length would mislead on an axis that does not start at 0."""
     found = list(figures.values())
     styles = [
-        ([f.get("ci95_recordings") for f in found], "recordings", 1.2, "#56626e"),
         ([f["ci95"] for f in found], over, 5.0, "#9dbfe0"),
+        # The thin line lies on top, so that neither hides the other.
+        ([f.get("ci95_recordings") for f in found], "recordings", 1.2, "#56626e"),
     ]
     for bounds, kind, width, ink in styles:
         if drawn := [(n, 100 * ends[0], 100 * ends[1]) for n, ends in enumerate(bounds) if ends]:
