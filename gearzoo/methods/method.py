@@ -92,7 +92,7 @@ class Method(Callback):
         self._heads, self._steps = heads_of(model), trainer.estimated_stepping_batches
         trial = next(iter(data.fitting_loader())).to(model.device)
         self._precision = training_precision(model, *trial.tensors)
-        with torch.no_grad(), features_into(self._heads) as features:
+        with torch.no_grad(), model.unlogged(), features_into(self._heads) as features:
             model.eval().step(*trial.tensors)
         model.train()
         domains = 2 if len(data.unlabelled_windows) else int(data.domains.max()) + 1
@@ -118,7 +118,7 @@ class Method(Callback):
         model, data = self._model, self._data
         model.objective = None
         data.serve(model.spec, model.required_orders, model.recipe.batch_size)
-        with torch.random.fork_rng([]):
+        with torch.random.fork_rng([]), model.unlogged():
             torch.manual_seed(model.provenance.get("seed", 0))
             remark = self.adapt(model.to(trainer.strategy.root_device), data)
         model.provenance = data.provenance(model.provenance, unlabelled=True)

@@ -1,6 +1,7 @@
 """The base class of every model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,6 +63,7 @@ class Classifier(LightningModule):
     options: dict[str, object]
     temperature: Tensor
     fitted: Tensor
+    _logging = True
 
     def __new__(cls, *arguments: object, **keywords: object) -> Self:
         model = super().__new__(cls)
@@ -121,6 +123,13 @@ class Classifier(LightningModule):
 
     # Using a model.
 
+    def __call__(self, windows: Tensor, *more: Any, **named: Any) -> Any:
+        # A layer that works in place must not change the caller's windows, which the check for
+        # unfamiliar input reads next. The usual scaling makes a copy anyway.
+        if type(self).forward is not Classifier.forward or isinstance(self.scale, nn.Identity):
+            windows = windows.clone()
+        return super().__call__(windows, *more, **named)
+
     def probabilities(self, signals: Tensor | ArrayLike, *kinematics: Tensor | ArrayLike) -> Tensor:
         """Calibrated class probabilities, `(batch, classes)`, of `(batch, channels, samples)`.
 
@@ -153,14 +162,27 @@ class Classifier(LightningModule):
 
     def fit_layers(self, batches: Batches) -> None:
         """Fit every `FittedLayer` on the training split's batches."""
-        fit_layers(self, batches, on_raw_windows=(self.familiarity, self.novelty))
+        fit_layers(self, batches, (self.familiarity, self.novelty), optional=self.scale)
         self.fitted.fill_(1)
 
     @property
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
+    @contextmanager
+    def unlogged(self) -> Iterator[None]:
+        """For running `step` outside an epoch, where Lightning would refuse its `self.log`."""
+        before, self._logging = self._logging, False
+        try:
+            yield
+        finally:
+            self._logging = before
+
     # Lightning's hooks.
+
+    def log(self, *arguments: Any, **keywords: Any) -> None:
+        if self._logging:
+            super().log(*arguments, **keywords)
 
     def configure_callbacks(self) -> list[Callback]:
         return [Preparation()]
@@ -189,7 +211,8 @@ class Classifier(LightningModule):
         self._epoch.add("test", score_batch(self, batch), dataloader_idx)
 
     def predict_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
-        return calibrated(score_batch(self, batch, thorough=False).scores, self.temperature)
+        with self.unlogged():
+            return calibrated(score_batch(self, batch, thorough=False).scores, self.temperature)
 
     def on_train_epoch_end(self) -> None:
         self._epoch.log(self, "train")

@@ -51,10 +51,10 @@ def _convolutions_agree(model: "Classifier", precision: Precision, *batch: Tenso
 
 
 @contextmanager
-def rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Steps in this block leave no trace in batch norm's statistics or the random state."""
+def rehearsal(model: "Classifier", device: torch.device) -> Iterator[None]:
+    """Steps in this block leave no trace in batch norm's statistics, the random state or a log."""
     buffers = [buffer.clone() for buffer in model.buffers()]
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), model.unlogged():
         yield
     for buffer, before in zip(model.buffers(), buffers):
         buffer.copy_(before)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gearzoo.models.precision import rehearsal, training_precision
 
@@ -57,7 +57,7 @@ class GraphedStep:
     These networks are so small that launching their kernels one by one takes most of the time.
     """
 
-    def __init__(self, model: nn.Module, step: Step, *batch: Tensor) -> None:
+    def __init__(self, model: "Classifier", step: Step, *batch: Tensor) -> None:
         self._batch = [tensor.clone() for tensor in batch]
         self._parameters = [p for p in model.parameters() if p.requires_grad]
         model.zero_grad()

@@ -71,5 +71,5 @@ def score_batch(model: "Classifier", given: AnyBatch, *, thorough: bool = True) 
 
 
 def score(model: "Classifier", batches: Iterable[AnyBatch]) -> Scored:
-    model.eval()
-    return Scored.join([score_batch(model, batch) for batch in batches])
+    with model.eval().unlogged():
+        return Scored.join([score_batch(model, batch) for batch in batches])

@@ -94,14 +94,16 @@ class _Contract:
                 windows, labels = tiny_set(spec, count)
                 shape, wanted = tuple(model(windows).shape), (count, model.spec.num_classes)
                 _require(shape == wanted, f"scores have shape {shape}, not {wanted}")
-                losses = model.step(windows, labels)[0]
+                with model.unlogged():
+                    losses = model.step(windows, labels)[0]
                 _require(losses.shape == (count,), "`loss` must give one value per window")
 
     def gradients(self) -> None:
         model = self.build(self.spec)
         model.fit_layers([self.learned])
         silent = torch.cat([self.windows[1:], torch.zeros_like(self.windows[:1])])
-        loss = model.step(silent, self.labels)[0].mean()
+        with model.unlogged():
+            loss = model.step(silent, self.labels)[0].mean()
         _require(loss.isfinite(), "the loss is not finite on a batch with one silent window")
         if model.parameter_count:
             loss.backward()

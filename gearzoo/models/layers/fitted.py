@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from gearzoo.core.batch import Batch
+from gearzoo.core.errors import UserError
 
 #: Each unpacks as an input and its labels.
 Batches = Iterable[Batch | tuple[Tensor, Tensor]]
@@ -32,15 +34,27 @@ class FittedLayer(ResizingBuffers):
 
 
 @torch.no_grad()
-def fit_layers(model: nn.Module, batches: Batches, on_raw_windows: Sequence[FittedLayer]) -> None:
-    """Fit a model's layers in the order of their definition, each on its own input."""
+def fit_layers(
+    model: nn.Module, batches: Batches, on_raw_windows: Sequence[FittedLayer], optional: nn.Module
+) -> None:
+    """Fit a model's layers in the order of their definition, each on its own input.
+
+    The forward pass must reach each of them but the `optional` one.
+    """
     modes = {module: module.training for module in model.modules()}
     model.eval()
     for check in on_raw_windows:
         check.fit(batches)
-    for layer in modes:
+    for name, layer in model.named_modules():
         if isinstance(layer, FittedLayer) and layer not in on_raw_windows:
-            layer.fit(inputs_of(layer, model, batches))
+            inputs = iter(inputs_of(layer, model, batches))
+            if head := list(islice(inputs, 1)):
+                layer.fit(chain(head, inputs))
+            elif layer is not optional:
+                raise UserError(
+                    f"The model's forward pass never calls its layer '{name}', so that cannot be "
+                    "fitted. Call it there, or remove it."
+                )
     for module, training in modes.items():
         module.training = training
 
