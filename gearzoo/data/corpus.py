@@ -130,7 +130,7 @@ def check_length(source: str, length: int, window: int, turns: float | None = No
 def _in_memory(recordings: Sequence[Recording], selection: Selection, sources: list[str]) -> Corpus:
     """Each job opens its data anew, so the last small corpus is kept, by its content."""
     arrays = [row.signal for row in recordings if isinstance(row.signal, np.ndarray)]
-    key = None
+    arrays, key = [array for array in arrays if not array.dtype.hasobject], None
     if len(arrays) == len(recordings) and sum(array.nbytes for array in arrays) <= _KEPT_BYTES:
         contents = [
             (a.shape, a.dtype.descr, xxhash.xxh3_128_hexdigest(a.tobytes())) for a in arrays

@@ -67,7 +67,13 @@ class Dataset(DataOptions):
     @cached_property
     def listed(self) -> list[Recording]:
         """The table, before `adapt` hides any label."""
-        table = labelling.with_unlabelled(self.recordings(), self.unlabelled)
+        rows = list(self.recordings())
+        if strays := [row for row in rows if not isinstance(row, Recording)]:
+            raise UserError(
+                f"{type(self).__name__}.recordings gave a {type(strays[0]).__name__}. Return a "
+                "list of gearzoo.Recording(signal, label)."
+            )
+        table = labelling.with_unlabelled(rows, self.unlabelled)
         if all(row.label == "" for row in table):
             raise UserError(
                 f"{type(self).__name__} found no {'labelled ' * bool(table)}recordings. "

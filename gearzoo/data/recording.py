@@ -1,14 +1,17 @@
 """One row of a dataset's table."""
 
+import math
 import os
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from gearzoo.core.errors import UserError, unknown
 from gearzoo.data.readers.cells import ungrouped
 from gearzoo.data.readers.table import Table
 
@@ -31,8 +34,8 @@ class Recording:
     """An unbroken signal of one class, taken under one set of conditions.
 
     Args:
-        signal: A file in any readable format, or an array whose longer axis is time.
-        label: Its class. An unlabelled recording has an empty one.
+        signal: A file in any readable format, a DataFrame, or an array whose longer axis is time.
+        label: Its class. An unlabelled recording has an empty one, None or NaN.
         conditions: Such as `{"speed": 30, "load": "low"}`. Any of them can be held out.
         sample_rate: In Hz. It takes precedence over a rate that the file states.
         split: `train`, `val` or `test`, to choose its side yourself.
@@ -54,6 +57,23 @@ class Recording:
     variable: str | None = None
     rpm: float | None = None
     orders: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Rows often come from pandas, which has NaN for what is missing.
+        for name, nothing in (("label", ""), ("group", None), ("sample_rate", None), ("rpm", None)):
+            value = getattr(self, name)
+            if value is None or (isinstance(value, Real) and math.isnan(value)):
+                vars(self)[name] = nothing
+        for name in ("sample_rate", "rpm"):
+            if (value := getattr(self, name)) and (
+                isinstance(value, str) or not 0 < value < math.inf
+            ):
+                raise UserError(f"A recording's {name} is {value!r}. Give a positive number.")
+        if self.split and self.split not in SPLITS:
+            raise unknown("split of a recording", self.split, SPLITS)
+        signal: Any = self.signal
+        if hasattr(signal, "to_records") and all(isinstance(c, str) for c in signal.columns):
+            vars(self)["signal"] = signal.to_records(index=False)  # The names tell the sensors.
 
     @property
     def path(self) -> Path | None:

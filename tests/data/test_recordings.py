@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.io import savemat, wavfile
 
@@ -208,6 +209,30 @@ def test_an_array_of_segments_is_asked_about_and_no_window_crosses_two(axis, tur
         described("data")
     found = described("data", segments=axis)
     assert (found["channels"], found["windows"]["test"], found["windows"]["val"]) == ([0], 8, 6)
+
+
+def test_a_table_from_pandas_keeps_its_names_and_its_gaps():
+    def row(label, seed):
+        signal = pd.DataFrame(vibration(seed=seed), columns=["torque [Nm]", "x"])
+        return Recording(signal.assign(note="ok"), label, group=np.nan, rpm=np.float32("nan"))
+
+    data = table_of(
+        [row(label, n) for n, label in enumerate([*"aaabbb", None, np.nan])], window=256
+    )
+    assert (data.spec.classes, data.spec.column_names) == (("a", "b"), ("x",))
+    assert len(data.inseparable) == 6
+    assert set(data.unlabelled_windows.recording) == {6, 7}
+
+
+@pytest.mark.parametrize("wrong", [{"sample_rate": "1000"}, {"rpm": -5}, {"split": "valid"}])
+def test_a_recording_refuses_a_wrong_value_by_name(wrong):
+    with pytest.raises(UserError, match=next(iter(wrong))):
+        Recording("a.npy", "a", **wrong)
+
+
+def test_a_table_of_other_things_than_recordings_is_refused():
+    with pytest.raises(UserError, match="gave a tuple"):
+        table_of([(vibration(), "a")]).describe()
 
 
 def test_arrays_are_read_once_for_all_jobs_but_again_after_any_change():
