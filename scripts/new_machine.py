@@ -22,7 +22,7 @@ from gearzoo.data.sets.phm2009 import PHM2009
 from gearzoo.tasks.scoring import score
 
 ROOT, WORK = sys.argv[1], Path(sys.argv[2])
-SPEEDS = (30, 35, 40, 45)
+SPEEDS, SEEDS = (30, 35, 40, 45), 3
 ONE_SENSOR = {"loads": ["high"], "channels": [0], "window": 1024, "protocol": "speed"}
 EVERYTHING = {"speeds": [*SPEEDS, 50], "loads": ["low", "high"], "window": 32768}
 #: The classes of which unlabelled recordings are given.
@@ -57,7 +57,7 @@ class Part(PHM2009):
         return rows
 
 
-def train(name: str, data: dict[str, Any], repeats: int = 1, **settings: object) -> Any:
+def train(name: str, data: dict[str, Any], repeats: int = SEEDS, **settings: object) -> Any:
     common = {"repeats": repeats, "jobs": 0, "wandb.mode": "disabled", "output": str(WORK / name)}
     part = {"data": {"name": "phm2009_part", "root": ROOT, **data}}
     return gearzoo.train(None, common | part | settings)
@@ -67,12 +67,16 @@ def accuracy(summary: Any) -> float:
     return float(summary["metrics"]["test/accuracy"]["mean"])
 
 
+def checkpoints(run: Any) -> list[Path]:
+    return [Path(run["output"], f"seed-{seed}", "best.ckpt") for seed in run["seeds"]]
+
+
 def new_faults() -> Iterator[Row]:
     table = Part(root=ROOT, **EVERYTHING).table  # type: ignore[arg-type]
     for case, fault in list(enumerate(dict.fromkeys(row.label for row in table)))[1:]:
         run = train(f"without-{case}", EVERYTHING | {"without": case})
         files = [str(row.signal) for row in table if row.label == fault]
-        labels = [row["label"] for row in gearzoo.predict(run["output"], files)]
+        labels = [row["label"] for seed in checkpoints(run) for row in gearzoo.predict(seed, files)]
         yield {
             "left out": fault,
             "unfamiliar": fmean(label == "unfamiliar" for label in labels),
@@ -84,8 +88,8 @@ def new_faults() -> Iterator[Row]:
 def adapted(run: Any, data: dict[str, Any], method: str | None, pool: Sequence[int]) -> float:
     """These methods act after an ordinary fit, so one fit serves all of them."""
     target, figures = Part(root=ROOT, pool=tuple(pool), **data), []
-    for seed in run["seeds"]:
-        model = gearzoo.load_model(Path(run["output"], f"seed-{seed}", "best.ckpt"))
+    for seed, checkpoint in enumerate(checkpoints(run)):
+        model = gearzoo.load_model(checkpoint)
         target.serve(model.spec, None, model.recipe.batch_size)
         torch.manual_seed(seed)
         if method:
@@ -106,21 +110,21 @@ def methods(
         yield row | {"method": method or "none", "pool": pool, "accuracy": found}
     for method in ("coral", "dann") * during:
         own = train(f"{model}-{method}-{fold}", data | {"adapt": True}, model=model, method=method)
-        yield row | {"seeds": 1, "method": method, "pool": "all classes", "accuracy": accuracy(own)}
+        yield row | {"method": method, "pool": "all classes", "accuracy": accuracy(own)}
 
 
 def pair(source: int, target: int) -> dict[str, Any]:
     return ONE_SENSOR | {"speeds": [source, target], "holdout": str(target)}
 
 
-def source_run(model: str, source: int, repeats: int) -> Any:
+def source_run(model: str, source: int) -> Any:
     other = next(speed for speed in SPEEDS if speed != source)
-    return train(f"{model}-from-{source}", pair(source, other), repeats, model=model)
+    return train(f"{model}-from-{source}", pair(source, other), model=model)
 
 
-def pairs(model: str = "gearnet", repeats: int = 3) -> Iterator[Row]:
+def pairs(model: str = "gearnet") -> Iterator[Row]:
     for source, target in permutations(SPEEDS, 2):
-        run, ours = source_run(model, source, repeats), model == "gearnet"
+        run, ours = source_run(model, source), model == "gearnet"
         fold = f"{source} to {target}"
         yield from methods(model, run, pair(source, target), fold, during=not ours, pools=ours)
 
@@ -138,16 +142,17 @@ def few_labels() -> Iterator[Row]:
         data = ONE_SENSOR | {"protocol": "recording", "speeds": [target], "labelled": 16_667}
         scratch = accuracy(train(f"scratch-{target}", data))
         for source in (speed for speed in SPEEDS if speed != target):
-            parent = Path(source_run("gearnet", source, 3)["output"], "seed-0", "best.ckpt")
-            tuned = accuracy(train(f"tuned-{source}-{target}", data, init=str(parent)))
+            tuned = fmean(
+                accuracy(train(f"tuned-{source}-{target}-{n}", data, 1, seed=n, init=str(parent)))
+                for n, parent in enumerate(checkpoints(source_run("gearnet", source)))
+            )
             yield {"fold": f"{source} to {target}", "from scratch": scratch, "fine-tuned": tuned}
 
 
 def ensembles() -> Iterator[Row]:
     for source, target in permutations(SPEEDS, 2):
-        run, data = source_run("gearnet", source, 3), {"data.speeds": [target]}
-        seeds = [Path(run["output"], f"seed-{seed}", "best.ckpt") for seed in run["seeds"]]
-        outcomes = [gearzoo.evaluate(seed, data) for seed in seeds]
+        run, data = source_run("gearnet", source), {"data.speeds": [target]}
+        outcomes = [gearzoo.evaluate(seed, data) for seed in checkpoints(run)]
         outcomes.append(gearzoo.evaluate(run["output"], data, ensemble=True))
         *each, whole = (found["results"][0]["metrics"]["test/accuracy"] for found in outcomes)
         yield {"fold": f"{source} to {target}", "one seed": fmean(each), "ensemble": whole}
@@ -156,7 +161,7 @@ def ensembles() -> Iterator[Row]:
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "new_faults": new_faults,
     "pairs": pairs,
-    "wdcnn_pairs": lambda: pairs("wdcnn", 1),
+    "wdcnn_pairs": lambda: pairs("wdcnn"),
     "loads": loads,
     "few_labels": few_labels,
     "ensembles": ensembles,
