@@ -54,12 +54,8 @@ def export(model: Classifier | str | Path, out: str | Path, *, ensemble: bool = 
     trial = torch.randn(5, spec.channels, spec.window, generator=torch.Generator().manual_seed(0))
     trial *= getattr(model.scale, "level", 1.0)
     inputs = {"windows": trial}
-    if model.required_orders is not None:
-        rpm = torch.linspace(600, 3000, len(trial))
-        inputs |= {
-            "rpm": rpm,
-            "orders": torch.linspace(3.1, 5.4, len(spec.orders)).repeat(len(trial), 1),
-        }
+    if kinematics := model.trial_kinematics(len(trial)):
+        inputs |= {"rpm": torch.linspace(600, 3000, len(trial)), "orders": kinematics[1]}
     for name in ("torch.onnx", "onnxscript", "onnx_ir", "torch._export"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():

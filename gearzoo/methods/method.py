@@ -93,7 +93,8 @@ class Method(Callback):
         trial = next(iter(data.fitting_loader())).to(model.device)
         self._precision = training_precision(model, *trial.tensors)
         with torch.no_grad(), model.unlogged(), features_into(self._heads) as features:
-            model.eval().step(*trial.tensors)
+            if not model.eval().step(*trial.tensors)[0].ndim:
+                raise UserError("A method needs the model's loss by window: use reduction='none'.")
         model.train()
         domains = 2 if len(data.unlabelled_windows) else int(data.domains.max()) + 1
         self.network = self.build([f.shape[1] for f in features], domains).to(model.device)
@@ -102,10 +103,19 @@ class Method(Callback):
         if self._stored and self._optimizer:
             self.network.load_state_dict(self._stored["network"])
             self._optimizer.load_state_dict(self._stored["optimizer"])
-        model.objective = self._objective
+        model.objective, self._asked = self._objective, False
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._unlabelled = self._endless()  # Afresh, so that a resumed fit draws the same windows.
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any
+    ) -> None:
+        if self._has_loss and not self._asked:
+            raise UserError(
+                "The model's own training_step leaves the method's loss out. Return "
+                "super().training_step(batch) there, or override `step` in its place."
+            )
 
     def on_before_optimizer_step(
         self, trainer: Trainer, pl_module: LightningModule, optimizer: torch.optim.Optimizer
@@ -141,7 +151,7 @@ class Method(Callback):
         yield from chain.from_iterable(repeat(self._data.unlabelled_loader()))
 
     def _objective(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        model, labelled = self._model, len(batch.windows)
+        model, labelled, self._asked = self._model, len(batch.windows), True
         tensors, domains = batch.tensors, batch.domain
         if len(self._data.unlabelled_windows):
             more = next(self._unlabelled).to(model.device)

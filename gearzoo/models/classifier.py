@@ -16,6 +16,7 @@ from gearzoo.config.recipe import Recipe
 from gearzoo.config.schema import plain
 from gearzoo.core.batch import AnyBatch, Batch
 from gearzoo.core.charts import Chart, Diagnostics
+from gearzoo.core.errors import UserError
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.models import checkpoint as checkpoints
@@ -123,12 +124,14 @@ class Classifier(LightningModule):
 
     # Using a model.
 
-    def __call__(self, windows: Tensor, *more: Any, **named: Any) -> Any:
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
         # A layer that works in place must not change the caller's windows, which the check for
         # unfamiliar input reads next. The usual scaling makes a copy anyway.
         if type(self).forward is not Classifier.forward or isinstance(self.scale, nn.Identity):
-            windows = windows.clone()
-        return super().__call__(windows, *more, **named)
+            inputs = tuple(
+                given.clone() if isinstance(given, Tensor) else given for given in inputs
+            )
+        return super().__call__(*inputs, **named)
 
     def probabilities(self, signals: Tensor | ArrayLike, *kinematics: Tensor | ArrayLike) -> Tensor:
         """Calibrated class probabilities, `(batch, classes)`, of `(batch, channels, samples)`.
@@ -160,6 +163,13 @@ class Classifier(LightningModule):
     def checked(self, windows: Tensor) -> Tensor:
         return check_shape(windows, self.spec)
 
+    def trial_kinematics(self, count: int) -> tuple[Tensor, ...]:
+        """A made-up speed and orders for that many made-up windows, if the model takes them."""
+        if self.required_orders is None:
+            return ()
+        orders = torch.linspace(3.1, 5.4, len(self.spec.orders), device=self.device)
+        return torch.full((count,), 1500.0, device=self.device), orders.repeat(count, 1)
+
     def fit_layers(self, batches: Batches) -> None:
         """Fit every `FittedLayer` on the training split's batches."""
         fit_layers(self, batches, (self.familiarity, self.novelty), optional=self.scale)
@@ -186,6 +196,14 @@ class Classifier(LightningModule):
 
     def configure_callbacks(self) -> list[Callback]:
         return [Preparation()]
+
+    def setup(self, stage: str) -> None:
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        if not any(isinstance(callback, Preparation) for callback in callbacks):
+            raise UserError(
+                "The model's configure_callbacks drops the callback that prepares it for the "
+                "data. Return [*super().configure_callbacks(), YOURS]."
+            )
 
     def training_step(self, batch: AnyBatch, batch_idx: int = 0) -> Tensor:
         batch = Batch.of(batch)

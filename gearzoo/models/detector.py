@@ -51,10 +51,10 @@ class Detector(Classifier):
         return measures.reshape(-1)
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self._with_levels(self._scores(self.measure(self.checked(windows))), windows)
+        return self._with_levels(self._scores(self._measured(self.checked(windows))), windows)
 
     def step(self, windows: Tensor, labels: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
-        measures = self.measure(windows).float()
+        measures = self._measured(windows).float()
         scores = self._scores(measures)
         return measures * (labels == 0), scores if self.training else self._with_levels(
             scores, windows
@@ -87,6 +87,9 @@ class Detector(Classifier):
         self.bounds.copy_(torch.tensor([mean, mean + margin]))
         self.temperature.fill_(deviation / margin / 2)
         return replace(validation, scores=self._scores(measures))
+
+    def _measured(self, windows: Tensor) -> Tensor:
+        return self.measure(windows.clone())  # It may work in place, and the levels are read next.
 
     def _with_levels(self, scores: Tensor, windows: Tensor) -> Tensor:
         """A band far louder or quieter than in training is anomalous, whatever the measure says."""

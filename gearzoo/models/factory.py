@@ -52,7 +52,7 @@ def _tried(name: str, make: Callable[[DataSpec], Classifier], spec: DataSpec) ->
         try:
             model = make(replace(spec, window=window)).eval()
             with torch.no_grad():
-                model(torch.zeros(2, spec.channels, window))
+                model(torch.zeros(2, spec.channels, window), *model.trial_kinematics(2))
         except UserError:
             raise
         except (RuntimeError, ValueError, ZeroDivisionError) as error:

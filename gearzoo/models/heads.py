@@ -22,7 +22,7 @@ def class_axes(model: Classifier) -> dict[str, int]:
         with torch.random.fork_rng([]):
             trial = type(model)(spec, **model.options)  # type: ignore[arg-type]
             if any(map(nn.parameter.is_lazy, trial.parameters())):
-                trial.eval()(torch.zeros(2, spec.channels, spec.window))
+                trial.eval()(torch.zeros(2, spec.channels, spec.window), *trial.trial_kinematics(2))
         shapes.append({name: weight.shape for name, weight in trial.named_parameters()})
     return {
         name: [a == b for a, b in zip(shape, shapes[1][name])].index(False)

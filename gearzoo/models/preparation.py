@@ -10,6 +10,7 @@ from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.inputs import check_same_input
 from gearzoo.models.layers.fitted import Batches
+from gearzoo.models.soundness import check_sound
 
 if TYPE_CHECKING:
     from gearzoo.models.classifier import Classifier
@@ -42,6 +43,7 @@ class Preparation(Callback):
             data.serve(model.spec, model.required_orders, model.recipe.batch_size)
         if stage != "fit":
             return
+        check_sound(model)
         if not model.training:  # As a loaded model is. Lightning keeps the mode that it finds.
             model.train()
         if data:

@@ -15,6 +15,7 @@ from gearzoo.config.overrides import Overrides
 from gearzoo.config.resolution import resolve
 from gearzoo.config.run import RunConfig
 from gearzoo.config.trainer import quiet_lightning, trainer_arguments
+from gearzoo.core.batch import Batch
 from gearzoo.core.errors import UserError
 from gearzoo.core.registry import MODELS
 from gearzoo.core.spec import DataSpec
@@ -71,11 +72,15 @@ def tiny_set(spec: DataSpec, count: int = 48) -> tuple[torch.Tensor, torch.Tenso
 class _Contract:
     def __init__(self, config: RunConfig) -> None:
         self.config = config
-        self.spec = replace(_SPEC, window=int(str(config.data.options["window"])))
+        cls, window = MODELS.get(config.model.name), int(str(config.data.options["window"]))
+        orders = getattr(cls, "required_orders", None)
+        self.spec = replace(
+            _SPEC, window=window, orders=orders if isinstance(orders, tuple) else ()
+        )
         reseed(0)
         self.windows, self.labels = tiny_set(self.spec)
         self.learned = self.windows, self.labels
-        if issubclass(MODELS.get(config.model.name), Detector):
+        if issubclass(cls, Detector):
             self.labels = self.labels.clamp(max=1)
             healthy = tiny_set(self.spec, 144)[0][::3]
             self.learned = healthy, torch.zeros(len(healthy), dtype=torch.long)
@@ -92,18 +97,21 @@ class _Contract:
             model = self.build(spec).eval()
             for count in (1, 7):
                 windows, labels = tiny_set(spec, count)
-                shape, wanted = tuple(model(windows).shape), (count, model.spec.num_classes)
+                shape, wanted = (
+                    tuple(_scores(model, windows).shape),
+                    (count, model.spec.num_classes),
+                )
                 _require(shape == wanted, f"scores have shape {shape}, not {wanted}")
                 with model.unlogged():
-                    losses = model.step(windows, labels)[0]
+                    losses = model.step(*_batch(model, windows, labels))[0]
                 _require(losses.shape == (count,), "`loss` must give one value per window")
 
     def gradients(self) -> None:
         model = self.build(self.spec)
-        model.fit_layers([self.learned])
+        model.fit_layers([Batch.of(_batch(model, *self.learned))])
         silent = torch.cat([self.windows[1:], torch.zeros_like(self.windows[:1])])
         with model.unlogged():
-            loss = model.step(silent, self.labels)[0].mean()
+            loss = model.step(*_batch(model, silent, self.labels))[0].mean()
         _require(loss.isfinite(), "the loss is not finite on a batch with one silent window")
         if model.parameter_count:
             loss.backward()
@@ -114,14 +122,18 @@ class _Contract:
     def learns(self) -> None:
         quiet_lightning()
         self.trained = model = self.build(self.spec)
-        loader = DataLoader(TensorDataset(*self.learned), batch_size=12, shuffle=True)
-        validation = DataLoader(TensorDataset(self.windows, self.labels), 48)
+        loader = DataLoader(
+            TensorDataset(*_batch(model, *self.learned)), batch_size=12, shuffle=True
+        )
+        validation = DataLoader(TensorDataset(*_batch(model, self.windows, self.labels)), 48)
         for epochs in (8, 40):
             arguments = trainer_arguments(self.config.trainer, epochs)
             arguments["max_epochs"] = epochs
             Trainer(**arguments, enable_checkpointing=False).fit(model, loader, validation)
             with torch.no_grad():
-                accuracy = (model.eval()(self.windows).argmax(1) == self.labels).float().mean()
+                accuracy = (
+                    (_scores(model.eval(), self.windows).argmax(1) == self.labels).float().mean()
+                )
             if accuracy >= 0.9:
                 return
         raise _BreachError(f"it reached only {accuracy:.0%} on three plain tones")
@@ -130,8 +142,10 @@ class _Contract:
     def independence(self) -> None:
         model = (self.trained or self.build(self.spec)).eval()
         company = torch.cat([self.windows[:3], 10 * self.windows[3:12] + 1])
-        alone = torch.cat([model(window[None]) for window in company[:3]])
-        _require(_close(model(company)[:3], alone), "a window's scores change with its batch")
+        alone = torch.cat([_scores(model, window[None]) for window in company[:3]])
+        _require(
+            _close(_scores(model, company)[:3], alone), "a window's scores change with its batch"
+        )
 
     @torch.no_grad()
     def checkpoint(self) -> None:
@@ -140,7 +154,7 @@ class _Contract:
             save_model(model, Path(folder, "model.ckpt"))
             reloaded = load_model(Path(folder, "model.ckpt"))
         _require(
-            _close(reloaded(self.windows), model(self.windows)),
+            _close(_scores(reloaded, self.windows), _scores(model, self.windows)),
             "the reloaded model scores differently; keep all state in parameters and buffers",
         )
 
@@ -149,6 +163,17 @@ class _Contract:
             self.build(replace(self.spec, window=4))
         except UserError as error:
             _require("too short" in str(error), f"the message does not say so: {error}")
+
+
+def _batch(
+    model: Classifier, windows: torch.Tensor, labels: torch.Tensor
+) -> tuple[torch.Tensor, ...]:
+    return windows, labels, *model.trial_kinematics(len(windows))
+
+
+def _scores(model: Classifier, windows: torch.Tensor) -> torch.Tensor:
+    scores: torch.Tensor = model(windows, *model.trial_kinematics(len(windows)))
+    return scores
 
 
 def _close(one: torch.Tensor, other: torch.Tensor) -> bool:

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional
 
 import gearzoo
 from gearzoo.models.layers import Standardize
 from gearzoo.tasks.scoring import score
-from tests.support import QUICK, invoke, read
+from tests.support import QUICK, invoke, read, refusal, vibration
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -53,6 +54,43 @@ def test_own_forward_lazy_layers_and_logging_pass_through_every_stage():
     assert trainer.predict(gearzoo.load_model("first"), data)[0].shape[1] == 6
 
 
+KINEMATIC = """
+import gearzoo, torch
+from torch import nn
+
+@gearzoo.register_model("kinematic")
+class Kinematic(gearzoo.Classifier):
+    required_orders = ("worn teeth",)
+
+    def __init__(self, spec: gearzoo.DataSpec) -> None:
+        super().__init__(spec)
+        self.place = spec.orders.index("worn teeth")
+        self.net = nn.Sequential(nn.Conv1d(spec.channels, 8, 32, 32), nn.BatchNorm1d(8), nn.ReLU())
+        self.head = nn.Linear(9, spec.num_classes)
+
+    def forward(self, windows, rpm, orders):
+        hertz = rpm / 60 * orders[:, self.place]
+        features = self.net(self.scale(windows)).mean(-1)
+        return self.head(torch.cat([features, hertz[:, None] / 1000], 1))
+"""
+
+
+def test_a_model_that_takes_speed_and_orders_gets_them_at_every_stage():
+    Path("kinematic.py").write_text(KINEMATIC)
+    plugin = "plugins=[kinematic.py]"
+    train = ["train", *QUICK, "model=kinematic", plugin, "repeats=1", "jobs=0"]
+    assert "FAIL" not in invoke("check-model", "kinematic", plugin).stdout
+    invoke(*train, "output=first")
+    invoke(*train, "init=first", *HELD_OUT, "method=dann", "output=dann")
+    method = ["method=self_training", "method.steps=4", "method.cautious=false"]
+    invoke(*train, *HELD_OUT, *method, "output=self")
+    np.save("new.npy", vibration())
+    given = ["new.npy", "data.sample_rate=20000", "data.rpm=1800"]
+    assert "data.orders.worn teeth" in refusal("predict", "first", *given)
+    assert "new.npy" in invoke("predict", "first", *given, "data.orders.worn teeth=16").stdout
+    invoke("explain", "first", *given, "data.orders.worn teeth=16", "output=page.html")
+
+
 class Amplifies(nn.Module):
     def forward(self, windows):
         return windows.mul_(1000)[:, 0, :2]
@@ -69,18 +107,52 @@ class InItsForward(gearzoo.Classifier):
         return Amplifies()(windows)
 
 
-@pytest.mark.parametrize("cls", [InItsNet, InItsForward])
+class InItsMeasure(gearzoo.Detector):
+    def measure(self, windows):
+        return 0 * Amplifies()(windows)[:, 0]
+
+
+@pytest.mark.parametrize("cls", [InItsNet, InItsForward, InItsMeasure])
 def test_a_model_that_works_in_place_spoils_neither_its_input_nor_the_verdict(cls):
     windows = torch.from_numpy(np.random.default_rng(0).normal(size=(200, 1, 256))).float()
     model, given = cls(SPEC), windows.clone()
     model.fit_layers([(given, torch.arange(200) % 2)])
-    assert score(model, [(given, torch.arange(200) % 2)]).unfamiliar.float().mean() < 0.05
+    scored = score(model, [(given, torch.arange(200) % 2)])
+    assert (scored.score > 1).float().mean() < 0.05
     model.probabilities(given)
     assert torch.equal(given, windows)
 
 
-def test_a_fitted_layer_that_is_never_called_is_named():
-    model = InItsForward(SPEC)
-    model.spare = Standardize()
-    with pytest.raises(gearzoo.UserError, match="never calls its layer 'spare'"):
-        model.fit_layers([(torch.randn(20, 1, 256), torch.arange(20) % 2)])
+def own_training_step(self, batch, batch_idx):
+    windows, labels = batch
+    return functional.cross_entropy(self(windows), labels)
+
+
+@pytest.mark.parametrize(
+    ("layers", "methods", "cause"),
+    [
+        ({"spare": Standardize()}, {}, "never calls its layer 'spare'"),
+        ({"loss": nn.CrossEntropyLoss()}, {}, r"self\.loss.*loss\(scores, labels\)"),
+        ({"temperature": nn.Parameter(torch.ones(()))}, {}, r"self\.temperature"),
+        ({}, {"forward": lambda self, x: x[:, 0, :10]}, r"6 classes.*returns \(2, 10\)"),
+        ({}, {"forward": lambda self, x: (x, x)}, "returns tuple"),
+        ({}, {"loss": lambda self, scores, labels: scores**2}, "several values a window"),
+        ({}, {"loss": lambda self, *both: functional.cross_entropy(*both)}, "reduction='none'"),
+        ({}, {"configure_callbacks": lambda self: []}, r"super\(\)\.configure_callbacks"),
+        ({}, {"training_step": own_training_step}, "leaves the method's loss out"),
+    ],
+)
+def test_a_mistake_that_would_pass_unnoticed_is_named(layers, methods, cause):
+    def build(self, spec):
+        gearzoo.Classifier.__init__(self, spec)
+        self.net = nn.Sequential(nn.Flatten(), nn.Linear(2 * spec.window, spec.num_classes))
+
+    held_out = {"protocol": "speed", "holdout": 30, "adapt": True}
+    data = gearzoo.create_data("simulated", seconds=0.1, window=256, **held_out)
+    model = type("Mistaken", (gearzoo.Classifier,), {"__init__": build, **methods})(data.spec)
+    for name, layer in layers.items():
+        setattr(model, name, layer)
+    callbacks = [gearzoo.create_method("coral")]
+    trainer = lightning.Trainer(fast_dev_run=True, devices=1, callbacks=callbacks)
+    with pytest.raises(gearzoo.UserError, match=cause):
+        trainer.fit(model, data)

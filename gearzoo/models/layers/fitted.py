@@ -1,7 +1,7 @@
 """Layers that learn from the training split in one go, before gradient descent starts."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -41,12 +41,12 @@ def fit_layers(
 
     The forward pass must reach each of them but the `optional` one.
     """
-    modes = {module: module.training for module in model.modules()}
-    model.eval()
-    for check in on_raw_windows:
-        check.fit(batches)
-    for name, layer in model.named_modules():
-        if isinstance(layer, FittedLayer) and layer not in on_raw_windows:
+    with evaluating(model):
+        for check in on_raw_windows:
+            check.fit(batches)
+        for name, layer in list(model.named_modules()):
+            if not isinstance(layer, FittedLayer) or layer in on_raw_windows:
+                continue
             inputs = iter(inputs_of(layer, model, batches))
             if head := list(islice(inputs, 1)):
                 layer.fit(chain(head, inputs))
@@ -55,8 +55,18 @@ def fit_layers(
                     f"The model's forward pass never calls its layer '{name}', so that cannot be "
                     "fitted. Call it there, or remove it."
                 )
-    for module, training in modes.items():
-        module.training = training
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Afterwards each layer has the mode that it had, also one that was set apart."""
+    modes = {module: module.training for module in model.modules()}
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
 
 
 class _ReachedError(Exception):
@@ -80,9 +90,9 @@ def inputs_of(layer: nn.Module, forward: Callable[..., Any], batches: Batches) -
 
 def first(count: int, batches: Batches) -> Batches:
     """The first batches, up to about `count` windows: a sample, as batches come shuffled."""
-    for batch in batches:
+    for batch in map(Batch.of, batches):
         yield batch
-        count -= len(batch[1])
+        count -= len(batch.windows)
         if count <= 0:
             return
 
