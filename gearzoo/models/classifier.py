@@ -17,6 +17,7 @@ from gearzoo.config.schema import plain
 from gearzoo.core.batch import AnyBatch, Batch
 from gearzoo.core.charts import Chart, Diagnostics
 from gearzoo.core.errors import UserError
+from gearzoo.core.memory import keep_some_freed_memory
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.models import checkpoint as checkpoints
@@ -73,6 +74,7 @@ class Classifier(LightningModule):
 
     def __init__(self, spec: DataSpec, scaling: Scaling = "training") -> None:
         super().__init__()
+        keep_some_freed_memory()
         self.save_hyperparameters(plain(self.options))
         self.spec = spec
         self.scale = scaling_layer(scaling, spec.channels)

@@ -1,9 +1,7 @@
 """Executors for jobs on this machine."""
 
-import ctypes
 import multiprocessing
 import os
-import platform
 import random
 import signal
 import sys
@@ -12,13 +10,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import loky
 import numpy as np
 import psutil
+
+from gearzoo.core.memory import keep_freed_memory
 
 #: Which of its pool's workers this process is. It picks the GPU.
 slot = 0
@@ -115,15 +114,6 @@ class ThisProcess(Executor):
             random.setstate(states[0])
             np.random.set_state(states[1])
         return future
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each step's buffers to the system, to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def _start_worker(number: int, parent: int) -> None:

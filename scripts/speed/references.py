@@ -20,7 +20,7 @@ import torch
 from measuring import Row, Setup, row, seconds_of, timed
 
 import gearzoo
-from gearzoo.runs.workers import keep_freed_memory
+from gearzoo.core.memory import keep_freed_memory
 
 HERE = Path(__file__).parent
 SEEDS, FIRST_RELEASE = 10, "e46d1d3"
@@ -113,7 +113,6 @@ def minirocket(setup: Setup) -> Iterator[Row]:
     prepared = prepare(setup, 2048)
     batches = [windows for windows, _ in paper_data(setup).test_dataloader()]
     seeds = iter(range(setup.rounds))
-    keep_freed_memory()
 
     def ours() -> dict[str, float]:
         seconds, summary = setup.train(

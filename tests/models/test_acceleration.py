@@ -1,3 +1,8 @@
+import platform
+import subprocess
+import sys
+
+import pytest
 import torch
 from torch import nn
 
@@ -24,3 +29,22 @@ def test_a_kernel_that_is_wrong_in_bfloat16_is_noticed_without_a_trace(monkeypat
             assert torch.is_autocast_enabled("cpu") == works
         assert model.net[1].num_batches_tracked == 0
         assert torch.equal(state, torch.get_rng_state())
+
+
+FAULTS_OF_TEN_BATCHES = """
+import gearzoo, resource, torch
+
+spec = gearzoo.DataSpec(channels=1, window=2048, classes=("a", "b"))
+model, windows = gearzoo.create_model("eca_cn", spec).eval(), torch.randn(128, 1, 2048).numpy()
+for _ in range(2):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(10):
+        model.probabilities(windows)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators keep memory")
+def test_predicting_in_the_users_process_reuses_its_memory():
+    printed = subprocess.check_output([sys.executable, "-c", FAULTS_OF_TEN_BATCHES])
+    assert int(printed) < 4000  # Without the reuse, about 15,000.
