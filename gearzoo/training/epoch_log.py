@@ -3,7 +3,6 @@
 import math
 import random
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +30,10 @@ def reseed(*entropy: int) -> None:
 
 
 class EpochLog(Checkpoint):
-    """After each epoch: refuse NaN, then write the resume checkpoint and the history.
+    """After each epoch: refuse NaN, then write the resume checkpoint and the history."""
 
-    `poll` is called every few steps, and may raise to end the fit.
-    """
-
-    def __init__(self, last: Path, history_file: Path, seed: int, poll: Callable[[], None]) -> None:
-        self._last, self._history_file, self._seed, self._poll = last, history_file, seed, poll
+    def __init__(self, last: Path, history_file: Path, seed: int) -> None:
+        self._last, self._history_file, self._seed = last, history_file, seed
         self.history: list[Epoch] = []
         #: The time that the epochs before a resume took.
         self.earlier_seconds = 0.0
@@ -52,12 +48,6 @@ class EpochLog(Checkpoint):
         # An epoch's randomness depends on nothing before it, so a resumed fit gives equal numbers.
         reseed(self._seed, trainer.current_epoch + 1)
         self._epoch_start = time.perf_counter()
-
-    def on_train_batch_start(
-        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
-        if batch_idx % 8 == 0:
-            self._poll()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         row = {name: float(value) for name, value in trainer.callback_metrics.items()}

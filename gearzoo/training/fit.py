@@ -18,6 +18,7 @@ from gearzoo.tasks.classification import check_finite
 from gearzoo.tasks.scoring import Scored, score
 from gearzoo.training.early_stopping import EarlyStopping
 from gearzoo.training.epoch_log import EpochLog, reseed
+from gearzoo.training.epoch_loop import EpochLoop, has_plain_steps
 from gearzoo.training.extensions import build_callbacks, build_loggers
 
 
@@ -55,7 +56,7 @@ def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitt
     model.provenance |= {"seed": seed, "data": config.data.to_settings()}
 
     stopping = EarlyStopping(config.recipe.monitor, config.recipe.patience)
-    log = EpochLog(place.last, place.history, seed, place.poll)
+    log = EpochLog(place.last, place.history, seed)
     arguments = trainer_arguments(config.trainer, config.epochs, place.slot)
     arguments["logger"] = build_loggers(config, place.folder) or False
     if not model.parameter_count:
@@ -69,6 +70,8 @@ def fit(config: RunConfig, data: VibrationData, seed: int, place: Place) -> Fitt
         # Under Slurm, Lightning would otherwise take the allocation's tasks for this fit's ranks.
         plugins=[LightningEnvironment()],
     )
+    plain = has_plain_steps(config, model)
+    trainer.fit_loop.epoch_loop = EpochLoop(trainer, place.poll, plain=plain)
     trainer.fit(
         model, data, ckpt_path=place.last if place.last.exists() else None, weights_only=True
     )
