@@ -1,4 +1,4 @@
-# The quickest way past 99.6 % at the ECA-CN paper's conditions: one short WDCNN fit on two threads.
+# A quick way past 99.6 % at the ECA-CN paper's conditions: one short WDCNN fit on two threads.
 model: wdcnn
 data:
   name: phm2009
@@ -8,7 +8,7 @@ recipe:
 repeats: 1
 threads: 2
 for_model:
-  # Chosen on validation data, where it does as well as the default width.
+  # On validation data it does as well as the default width.
   wdcnn:
     model: {width: 16}
-    recipe: {optimizer: muon, lr: 0.02, epochs: 8}
+    recipe: {optimizer: muon, lr: 0.02, epochs: 10}
