@@ -174,7 +174,9 @@ class Classifier(LightningModule):
 
     def fit_layers(self, batches: Batches) -> None:
         """Fit every `FittedLayer` on the training split's batches."""
-        fit_layers(self, batches, (self.familiarity, self.novelty), optional=self.scale)
+        models = [part for part in self.modules() if isinstance(part, Classifier)]  # Backbones too.
+        built_in = [layer for m in models for layer in (m.scale, m.familiarity, m.novelty)]
+        fit_layers(self, batches, (self.familiarity, self.novelty), optional=built_in)
         self.fitted.fill_(1)
 
     @property

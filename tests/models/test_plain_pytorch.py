@@ -91,6 +91,26 @@ def test_a_model_that_takes_speed_and_orders_gets_them_at_every_stage():
     invoke("explain", "first", *given, "data.orders.worn teeth=16", "output=page.html")
 
 
+BACKBONE = """
+import gearzoo
+
+@gearzoo.register_model("wrapper")
+class Wrapper(gearzoo.Classifier):
+    def __init__(self, spec: gearzoo.DataSpec) -> None:
+        super().__init__(spec, scaling="minmax")
+        self.net = gearzoo.create_model("wdcnn", spec, width=4)
+"""
+
+
+def test_a_model_of_the_zoo_serves_as_a_backbone():
+    Path("wrapper.py").write_text(BACKBONE)
+    settings = ["model=wrapper", "plugins=[wrapper.py]", "repeats=1", "jobs=0"]
+    invoke("train", *QUICK, *settings, "output=out")
+    assert gearzoo.load_model("out").net.scale.level.max() < 0.5  # It is 1 until fitted.
+    np.save("new.npy", vibration())
+    assert "new.npy" in invoke("predict", "out", "new.npy").stdout
+
+
 class Amplifies(nn.Module):
     def forward(self, windows):
         return windows.mul_(1000)[:, 0, :2]

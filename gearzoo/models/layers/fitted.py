@@ -35,11 +35,14 @@ class FittedLayer(ResizingBuffers):
 
 @torch.no_grad()
 def fit_layers(
-    model: nn.Module, batches: Batches, on_raw_windows: Sequence[FittedLayer], optional: nn.Module
+    model: nn.Module,
+    batches: Batches,
+    on_raw_windows: Sequence[FittedLayer],
+    optional: Sequence[nn.Module],
 ) -> None:
     """Fit a model's layers in the order of their definition, each on its own input.
 
-    The forward pass must reach each of them but the `optional` one.
+    The forward pass must reach each of them but the `optional` ones.
     """
     with evaluating(model):
         for check in on_raw_windows:
@@ -50,7 +53,7 @@ def fit_layers(
             inputs = iter(inputs_of(layer, model, batches))
             if head := list(islice(inputs, 1)):
                 layer.fit(chain(head, inputs))
-            elif layer is not optional:
+            elif layer not in optional:
                 raise UserError(
                     f"The model's forward pass never calls its layer '{name}', so that cannot be "
                     "fitted. Call it there, or remove it."
