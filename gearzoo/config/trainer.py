@@ -73,12 +73,7 @@ def check_trainer(given: TrainerSettings, *, elsewhere: bool) -> None:
             raise UserError(f"trainer.{key}=0 leaves nothing to train or select by. Raise it.")
     if given.get("strategy", "auto") not in ("auto", "ddp", "ddp_find_unused_parameters_true"):
         raise unknown("trainer.strategy", given["strategy"], ["auto", "ddp"])
-    precision = str(given.get("precision") or 32)
-    if precision not in ("32", "32-true", "16", "16-mixed", "bf16", "bf16-mixed"):
-        raise UserError(
-            f"trainer.precision={precision} would change the type of the model's weights and "
-            "fitted layers, which are float32. Use 32-true, bf16-mixed or 16-mixed."
-        )
+    check_precision(str(given.get("precision") or 32))
     if not given or (elsewhere and {"accelerator", "devices"} & set(given)):
         return  # A cluster's hardware is not this machine's.
     quiet_lightning()
@@ -109,3 +104,11 @@ def _driver_works() -> bool:
         reason = str(error).partition("\n")[0]
         logging.getLogger(__name__).warning("The GPU is unusable (%s), so the CPU trains.", reason)
         return False
+
+
+def check_precision(precision: str) -> None:
+    if precision not in ("32", "32-true", "16", "16-mixed", "bf16", "bf16-mixed"):
+        raise UserError(
+            f"trainer.precision={precision} would change the type of the model's weights and "
+            "fitted layers, which are float32. Use 32-true, bf16-mixed or 16-mixed."
+        )

@@ -27,6 +27,7 @@ from gearzoo.models.layers.fitted import Batches, fit_layers
 from gearzoo.models.layers.scaling import Scaling, scaling_layer
 from gearzoo.models.novelty import Novelty
 from gearzoo.models.optimizers import optimizers_for
+from gearzoo.models.own_loaders import accepted
 from gearzoo.models.preparation import Preparation
 from gearzoo.models.step import TrainingStep
 from gearzoo.tasks.calibration import calibrated, fit_temperature
@@ -91,6 +92,8 @@ class Classifier(LightningModule):
     # What an architecture may override.
 
     def forward(self, windows: Tensor) -> Tensor:
+        if not hasattr(self, "net"):
+            raise UserError("The model has no network. Set self.net, or override forward.")
         scores: Tensor = self.net(self.scale(self.checked(windows)))
         return scores
 
@@ -208,6 +211,11 @@ class Classifier(LightningModule):
                 "The model's configure_callbacks drops the callback that prepares it for the "
                 "data. Return [*super().configure_callbacks(), YOURS]."
             )
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int = 0) -> AnyBatch:
+        if isinstance(batch, Batch):
+            return batch
+        return accepted(self, batch, labelled=not self.trainer.predicting)
 
     def training_step(self, batch: AnyBatch, batch_idx: int = 0) -> Tensor:
         batch = Batch.of(batch)

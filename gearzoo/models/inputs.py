@@ -14,10 +14,12 @@ from gearzoo.core.spec import DataSpec
 
 def check_shape(windows: Tensor, spec: DataSpec) -> Tensor:
     if windows.shape[1:] != (spec.channels, spec.window):
-        short = windows.ndim == 3 and windows.shape[-1] < spec.window
+        swapped = windows.shape[1:] == (spec.window, spec.channels)
+        short = windows.ndim == 3 and windows.shape[-1] < spec.window and not swapped
         raise UserError(
             f"{'The window is too short: this' if short else 'This'} model takes "
             f"(batch, {spec.channels}, {spec.window}), not {tuple(windows.shape)}."
+            f"{' Put the channels before the samples.' * swapped}"
         )
     return windows
 

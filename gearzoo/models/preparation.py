@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import StochasticWeightAveraging, WeightAveraging
 
+from gearzoo.config.trainer import check_precision
 from gearzoo.core.provenance import Provenance
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.inputs import check_same_input
 from gearzoo.models.layers.fitted import Batches
+from gearzoo.models.own_loaders import ForFitting
 from gearzoo.models.soundness import check_sound
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class Preparation(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         model, data = cast("Classifier", pl_module), _served_data(trainer)
+        check_precision(trainer.precision)
         if data:
             check_same_input(model.spec, data.spec)
             data.serve(model.spec, model.required_orders, model.recipe.batch_size)
@@ -51,7 +54,9 @@ class Preparation(Callback):
         else:
             trainer.fit_loop.setup_data()
         model.cpu().fit_layers(
-            data.fitting_loader() if data else cast(Batches, trainer.train_dataloader)
+            data.fitting_loader()
+            if data
+            else ForFitting(model, cast(Batches, trainer.train_dataloader))
         )
         if data:
             model.novelty.admit(data.validation_sample())

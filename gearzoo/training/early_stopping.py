@@ -1,6 +1,7 @@
 """Early stopping that also works with a plain `lightning.Trainer`."""
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,6 +15,10 @@ from gearzoo.core.errors import UserError, unknown
 from gearzoo.core.metrics import metric_of
 
 Weights = dict[str, Tensor]
+_LOGGED_BY = {
+    "train": "training_step or on_train_epoch_end",
+    "val": "validation_step or on_validation_epoch_end",
+}
 
 
 class EarlyStopping(Callback):
@@ -80,7 +85,7 @@ class EarlyStopping(Callback):
         if validated is None and not self.monitor.startswith("train"):
             return
         if self.monitor not in trainer.callback_metrics:
-            raise unknown("monitored metric", self.monitor, trainer.callback_metrics)
+            raise _not_logged(self.monitor, trainer.callback_metrics)
         score = trainer.callback_metrics[self.monitor].cpu()
         gain = self.best_score - score if self.mode == "min" else score - self.best_score
         self.wait_count = 0 if gain > self.min_delta else self.wait_count + 1
@@ -112,6 +117,13 @@ class EarlyStopping(Callback):
             torch.tensor(math.inf if self.mode == "min" else -math.inf),
         )
         self.best_epoch, self._best_weights, self._validated = None, {}, None
+
+
+def _not_logged(monitor: str, logged: Collection[str]) -> UserError:
+    error, split = unknown("monitored metric", monitor, logged), monitor.partition("/")[0]
+    if split not in _LOGGED_BY or f"{split}/loss" in logged:
+        return error
+    return UserError(f"{error} If the model overrides {_LOGGED_BY[split]}, call super()'s there.")
 
 
 def _copy(model: LightningModule) -> Weights:

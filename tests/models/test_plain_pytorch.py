@@ -143,6 +143,11 @@ def test_a_model_that_works_in_place_spoils_neither_its_input_nor_the_verdict(cl
     assert torch.equal(given, windows)
 
 
+def test_a_model_without_a_network_is_told_so():
+    with pytest.raises(gearzoo.UserError, match=r"Set self\.net"):
+        gearzoo.Classifier(SPEC)(torch.zeros(2, 1, 256))
+
+
 def own_training_step(self, batch, batch_idx):
     windows, labels = batch
     return functional.cross_entropy(self(windows), labels)
@@ -160,6 +165,8 @@ def own_training_step(self, batch, batch_idx):
         ({}, {"loss": lambda self, *both: functional.cross_entropy(*both)}, "reduction='none'"),
         ({}, {"configure_callbacks": lambda self: []}, r"super\(\)\.configure_callbacks"),
         ({}, {"training_step": own_training_step}, "leaves the method's loss out"),
+        ({}, {"validation_step": lambda self, batch, index: None}, r"validation_step.*super"),
+        ({}, {"on_validation_epoch_end": lambda self: None}, r"validation_epoch_end.*super"),
     ],
 )
 def test_a_mistake_that_would_pass_unnoticed_is_named(layers, methods, cause):
@@ -172,7 +179,7 @@ def test_a_mistake_that_would_pass_unnoticed_is_named(layers, methods, cause):
     model = type("Mistaken", (gearzoo.Classifier,), {"__init__": build, **methods})(data.spec)
     for name, layer in layers.items():
         setattr(model, name, layer)
-    callbacks = [gearzoo.create_method("coral")]
+    callbacks = [gearzoo.EarlyStopping(), gearzoo.create_method("coral")]
     trainer = lightning.Trainer(fast_dev_run=True, devices=1, callbacks=callbacks)
     with pytest.raises(gearzoo.UserError, match=cause):
         trainer.fit(model, data)
