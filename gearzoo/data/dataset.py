@@ -212,12 +212,17 @@ class Dataset(DataOptions):
 
     @cached_property
     def domains(self) -> Indices:
-        """Each training recording's condition, by number: the held-out one, or all together."""
+        """Each training recording's condition, by number.
+
+        That is the held-out kind where training has several values of it, or else all together.
+        """
         conditions = {name_key(name): values for name, values in self.condition_values.items()}
-        chosen = conditions.get(name_key(self.protocol))
-        columns = [chosen] if chosen else [[""] * len(self.table), *conditions.values()]
+        rows = np.unique(self.windows["train"].recording)
+        chosen = conditions.get(name_key(self.protocol), [])
+        varies = chosen and len({chosen[row] for row in rows}) > 1
+        columns = [chosen] if varies else list(conditions.values())
         domains, numbers = np.zeros(len(self.table), np.int64), dict[tuple[str, ...], int]()
-        for row in np.unique(self.windows["train"].recording):
+        for row in rows:
             domains[row] = numbers.setdefault(tuple(c[row] for c in columns), len(numbers))
         return domains
 

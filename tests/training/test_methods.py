@@ -70,6 +70,17 @@ def test_the_training_conditions_serve_where_nothing_is_unlabelled(method, model
     assert not same(fitted(data, method, model), fitted(data, None, model))
 
 
+@pytest.mark.parametrize(
+    ("protocol", "holdout", "count"), [("load", "high", 3), ("speed", "30", 2)]
+)
+def test_the_other_conditions_serve_only_where_one_value_of_the_held_out_kind_trains(
+    protocol, holdout, count
+):
+    data = Simulated(seconds=0.3, window=1024, protocol=protocol, holdout=holdout)
+    gearzoo.create_method("dann").check(gearzoo.create_model("wdcnn", data.spec), data)
+    assert len(set(data.domains)) == count
+
+
 def test_coral_is_the_distance_between_covariances():
     one, other = torch.randn(9, 4), 2 * torch.randn(7, 4) + 1
     means, covariances = one.mean(0) - other.mean(0), one.T.cov() - other.T.cov()
