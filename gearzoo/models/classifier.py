@@ -212,13 +212,8 @@ class Classifier(LightningModule):
                 "data. Return [*super().configure_callbacks(), YOURS]."
             )
 
-    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int = 0) -> AnyBatch:
-        if isinstance(batch, Batch):
-            return batch
-        return accepted(self, batch, labelled=not self.trainer.predicting)
-
     def training_step(self, batch: AnyBatch, batch_idx: int = 0) -> Tensor:
-        batch = Batch.of(batch)
+        batch = accepted(self, batch)
         if self.objective:
             loss, scores = self.objective(batch)
         else:
@@ -235,12 +230,14 @@ class Classifier(LightningModule):
             super().backward(loss, *arguments, **keywords)
 
     def validation_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
-        self._epoch.add("val", score_batch(self, batch, thorough=False), dataloader_idx)
+        scored = score_batch(self, accepted(self, batch), thorough=False)
+        self._epoch.add("val", scored, dataloader_idx)
 
     def test_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
-        self._epoch.add("test", score_batch(self, batch), dataloader_idx)
+        self._epoch.add("test", score_batch(self, accepted(self, batch)), dataloader_idx)
 
     def predict_step(self, batch: AnyBatch, batch_idx: int = 0, dataloader_idx: int = 0) -> Tensor:
+        batch = accepted(self, batch, labelled=False)
         with self.unlogged():
             return calibrated(score_batch(self, batch, thorough=False).scores, self.temperature)
 

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from gearzoo.models.classifier import Classifier
 
 
-def accepted(model: "Classifier", given: object, *, labelled: bool) -> list[Tensor]:
-    """The batch's tensors, in the types that the model computes in."""
+def accepted(model: "Classifier", given: object, *, labelled: bool = True) -> Batch:
+    """The batch in the types that the model computes in."""
+    if isinstance(given, Batch):
+        return given
     parts: Sequence[Any] = given if isinstance(given, Sequence) else [given]
     names = ["windows", "labels", *("rpm", "orders") * (model.required_orders is not None)]
     alone = not labelled and len(parts) == 1 and model.required_orders is None
@@ -28,11 +30,11 @@ def accepted(model: "Classifier", given: object, *, labelled: bool) -> list[Tens
     windows, *rest = parts
     if windows.ndim == 2 and model.spec.channels == 1:
         windows = windows[:, None]
-    return [
+    return Batch(
         check_shape(windows, model.spec).float(),
-        *(_class_numbers(labels, len(windows), model.spec.classes) for labels in rest[:1]),
-        *(values.float() for values in rest[1:]),
-    ]
+        _class_numbers(rest[0], len(windows), model.spec.classes) if rest else None,
+        tuple(values.float() for values in rest[1:]),
+    )
 
 
 def _class_numbers(labels: Tensor, count: int, classes: Sequence[str]) -> Tensor:
@@ -60,7 +62,7 @@ class ForFitting:
 
     def __iter__(self) -> Iterator[Batch]:
         for given in self.loader:
-            batch = Batch.of(self.model.on_before_batch_transfer(given))
+            batch = accepted(self.model, self.model.on_before_batch_transfer(given, 0))
             if not batch.windows.isfinite().all():
                 raise UserError("A training window holds NaN or infinity. Leave such windows out.")
             yield batch

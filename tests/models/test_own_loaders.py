@@ -22,8 +22,8 @@ class Linear(gearzoo.Classifier):
 
 
 class TakesDictionaries(Linear):
-    def on_before_batch_transfer(self, batch, dataloader_idx=0):
-        return super().on_before_batch_transfer((batch["signal"], batch["fault"]))
+    def on_before_batch_transfer(self, batch, dataloader_idx):
+        return batch["signal"], batch["fault"]
 
 
 def predictions(dataset, cls=Linear, unlabelled=None, **arguments):
