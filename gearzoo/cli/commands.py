@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from gearzoo.core.errors import UserError
+from gearzoo.core.memory import importing
 
 app = typer.Typer(
     help="Diagnose gearbox faults from vibration.",
@@ -44,12 +44,8 @@ class Kind(StrEnum):
 
 @contextmanager
 def _importing(*, to_train: bool = False) -> Iterator[None]:
-    gc.disable()  # Importing torch and Lightning makes a million objects and no garbage.
-    try:
+    with importing():
         yield
-    finally:
-        gc.freeze()
-        gc.enable()
     if to_train:  # This process only coordinates, and without threads its workers can fork.
         import torch
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import loky
 import numpy as np
 import psutil
 
-from gearzoo.core.memory import keep_freed_memory
+from gearzoo.core.memory import importing, keep_freed_memory
 
 #: Which of its pool's workers this process is. It picks the GPU.
 slot = 0
@@ -123,6 +124,10 @@ def _start_worker(number: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    # loky restarts a worker that has grown by 300 MB, which is what mapped recordings look like.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    with importing():
+        import_module("gearzoo.training.fit")
 
 
 def _exit_with(parent: int) -> None:

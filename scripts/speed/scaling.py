@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -39,6 +40,9 @@ def commands(setup: Setup) -> Iterator[Row]:
     seconds, summary = setup.train("demo")
     yield row("gearzoo train demo", seconds)
     run = summary["output"]
+    settings = [f"output={setup.fresh()}", "wandb.mode=offline"]
+    script = f"import gearzoo; gearzoo.train('demo', {settings})"
+    yield row("The same from Python", timed([sys.executable, "-c", script])[0])
     yield row("gearzoo report, one run", timed(gearzoo("report", run, "wandb.mode=disabled"))[0])
     copies = [shutil.copytree(run, setup.fresh() / "run") for _ in range(10)]
     yield row(
