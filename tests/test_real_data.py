@@ -52,8 +52,9 @@ def test_the_shipped_checksums_accept_an_original_zip(samples, tmp_path):
 
 
 def test_spectraquest_archive_as_it_is(samples):
-    gearzoo(
+    invoke(
         "train",
+        "jobs=0",
         "data=recordings",
         f"data.root={samples / 'spectraquest.tar.xz'}",
         "recipe.epochs=3",
@@ -68,7 +69,9 @@ def test_cwru_files_by_manifest(samples):
     Path("cwru.csv").write_text("\n".join(["file,label,sample_rate", *rows]))
     data = ["data=recordings", "data.root=cwru.csv", "recipe.epochs=3"]
     assert "X105_FE_time" in refusal("train", *data)
-    assert "cut by time" in gearzoo("train", *data, "data.variable=*_DE_time", *ONCE).stderr
+    assert (
+        "cut by time" in invoke("train", *data, "data.variable=*_DE_time", "jobs=0", *ONCE).stderr
+    )
     assert metric("test/accuracy") > 0.95
     assert api.predict("out", samples / "cwru/118.mat")[0]["label"] == "118"
 

@@ -89,7 +89,7 @@ def test_the_report_has_every_figure_and_keeps_names_as_text(tiny, trained, tmp_
     class_folders(tmp_path / "data", {"<script>": 3, "=1+1": 3, "$x^$": 3}, samples=9000)
     data = ["data=recordings", "data.root=data", "recipe.epochs=1", "data.stride=512", "repeats=1"]
     gearzoo("train", *data, *tiny, "output=plugin", "wandb.mode=disabled")
-    gearzoo("train", *data, "model=subcnn", "output=clustered", "wandb.mode=disabled")
+    invoke("train", *data, "model=subcnn", "jobs=0", "output=clustered", "wandb.mode=disabled")
     gearzoo("report", "plugin", "clustered", trained[0], "output=page/r.html", "wandb.mode=offline")
     page = Path("page/r.html").read_text()
     assert "<script" not in page

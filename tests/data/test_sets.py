@@ -17,7 +17,7 @@ from gearzoo.data import download, opening
 from gearzoo.data.cache import cached
 from gearzoo.data.sets import phm2009, two_stage
 from gearzoo.data.simulator import two_stage_matrix
-from tests.support import gearzoo, phm_folder, phm_text, read, refusal, serving
+from tests.support import invoke, phm_folder, phm_text, read, refusal, serving
 
 
 def phm(root, **options):
@@ -108,7 +108,7 @@ def test_two_stage_editions_agree_download_and_train(tmp_path, monkeypatch):
     np.testing.assert_allclose(windows[0, 0], matrix[:, test.recording[0]], atol=1e-6)
     assert labels[0] == test.recording[0] // 104
     quick = ["repeats=1", "recipe.epochs=2", "wandb.mode=disabled"]
-    gearzoo("train", "subcnn_two_stage", "data.root=mat", "output=out", *quick)
+    invoke("train", "subcnn_two_stage", "data.root=mat", "jobs=0", "output=out", *quick)
     assert read("out/seed-0/result.json")["diagnostics"]["clusters"] >= 2
 
 

@@ -96,7 +96,9 @@ def test_the_model_itself_can_be_swept_and_trials_reach_wandb():
 
 def test_the_default_objective_sees_what_a_models_own_loss_does_not():
     file = sweep_file(parameters={"model.spectral_weight": {"values": [0.0, 0.1]}})
-    gearzoo("sweep", file, "repeats=1", "recipe.epochs=1", "data.stride=1024", "output=out")
+    invoke(
+        "sweep", file, "jobs=0", "repeats=1", "recipe.epochs=1", "data.stride=1024", "output=out"
+    )
     worse, better = (read(f"out/trial-{n}/summary.json")["metrics"] for n in range(2))
     assert worse["val/loss"] == better["val/loss"]
     assert worse["val/accuracy"]["mean"] < better["val/accuracy"]["mean"]
@@ -111,9 +113,10 @@ def test_trials_validate_on_held_out_values_and_the_winner_is_refitted_on_all():
         "data.holdout=40",
         "validation_folds=2",
     ]
-    gearzoo(
+    invoke(
         "sweep",
         file,
+        "jobs=0",
         "model=svm",
         "model.bands=16",
         "data.stride=1024",

@@ -85,7 +85,7 @@ def test_the_multi_label_model_names_components(tmp_path):
     rows = [f"{label}/{n}.npy,{label},{parts}" for label, parts in faults.items() for n in range(3)]
     Path("manifest.csv").write_text("\n".join(["file,label,faults", *rows]))
     data = ["data=recordings", "data.root=.", "data.window=256", "recipe.epochs=4", "repeats=1"]
-    result = gearzoo("train", "model=wt_mlcnn", *data, "output=out", "wandb.mode=disabled")
+    result = invoke("train", "model=wt_mlcnn", *data, "jobs=0", "output=out", "wandb.mode=disabled")
     assert "component_f1/shaft" in result.stdout
     assert api.load_model("out").net.components.out_features == 2
     found = api.predict("out", ["both/0.npy", "fine/0.npy"])
