@@ -8,12 +8,14 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+from wandb.util import get_core_path
+
 
 def offline_runs(folder):
     """Each offline run's config, summary, group and history keys, in order of their names."""
     runs = []
     for path in Path(folder, "wandb").glob("offline-run-*"):
-        records = map(json.loads, _leet("inspect", "--json", path).splitlines())
+        records = map(json.loads, _leet("inspect", path, "--json").splitlines())
         opening = next(record["run"] for record in records if record["type"] == "run")
         runs.append(
             json.loads(_leet("summary", path)) | {"group": opening.get("run_group"), "path": path}
@@ -21,8 +23,11 @@ def offline_runs(folder):
     return sorted(runs, key=lambda run: run["name"])
 
 
-def _leet(*arguments):
-    command = ["wandb", "leet", *map(str, arguments)]
+def _leet(action, run, *options):
+    """What `wandb leet` runs, without its second of imports."""
+    (file,) = run.glob("*.wandb")
+    command = [get_core_path(), "leet", action, "--no-observability", *options]
+    command += ["--run-file", file.absolute(), run.parent]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
