@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from gearzoo.core.errors import UserError
-from gearzoo.core.memory import importing
+from gearzoo.core.importing import importing
 
 app = typer.Typer(
     help="Diagnose gearbox faults from vibration.",

@@ -1,28 +1,13 @@
-"""Spares a process needless work on its memory.
-
-By default glibc returns each batch's buffers to the system, only to fault them in again.
-"""
+"""By default glibc returns each batch's buffers to the system, only to fault them in again."""
 
 import ctypes
-import gc
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
+
+import numpy as np
 
 #: glibc maps any larger block on its own, whatever it is told.
 _LARGEST_KEPT = 2**25
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """For a process of our own: torch and Lightning make a million objects and no garbage."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @cache
@@ -37,6 +22,4 @@ def keep_freed_memory() -> None:
 @cache
 def keep_some_freed_memory() -> None:
     """For the user's process, whose settings stay: glibc keeps twice the largest block it freed."""
-    import numpy as np  # The command imports this module before it knows that it needs NumPy.
-
     np.empty(_LARGEST_KEPT - 2**16, np.uint8)

@@ -27,13 +27,14 @@ def accepted(model: "Classifier", given: object, *, labelled: bool = True) -> Ba
             f"The loader yields ({found}). Make it yield the tensors ({', '.join(names)}), with "
             "each label as its class's place in spec.classes."
         )
-    windows, *rest = parts
+    batch = Batch.of(parts)
+    windows, labels = batch.windows, batch.labels
     if windows.ndim == 2 and model.spec.channels == 1:
         windows = windows[:, None]
     return Batch(
         check_shape(windows, model.spec).float(),
-        _class_numbers(rest[0], len(windows), model.spec.classes) if rest else None,
-        tuple(values.float() for values in rest[1:]),
+        None if labels is None else _class_numbers(labels, len(windows), model.spec.classes),
+        tuple(values.float() for values in batch.kinematics),
     )
 
 

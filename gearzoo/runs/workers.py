@@ -18,7 +18,8 @@ import loky
 import numpy as np
 import psutil
 
-from gearzoo.core.memory import importing, keep_freed_memory
+from gearzoo.core.importing import importing
+from gearzoo.core.memory import keep_freed_memory
 
 #: Which of its pool's workers this process is. It picks the GPU.
 slot = 0
