@@ -9,10 +9,21 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import nn
+from torch.optim.adam import adam as adam_update
 from torch.optim.lr_scheduler import CosineAnnealingLR, OneCycleLR
 
 from gearzoo.config.recipe import Recipe
 from gearzoo.models.muon import Muon
+
+_ADAM_SETTINGS = (
+    "lr",
+    "eps",
+    "weight_decay",
+    "decoupled_weight_decay",
+    "amsgrad",
+    "maximize",
+    "fused",
+)
 
 
 def optimizers_for(
@@ -41,6 +52,29 @@ def optimizers_for(
         _OneCycle(optimizer, recipe.lr, int(steps)) if one_cycle else _Cosine(optimizer, int(steps))
     )
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+def step_unhooked(optimizer: torch.optim.Optimizer) -> None:
+    """The same numbers as `optimizer.step()`, whose checks and hooks take as long as Adam does."""
+    (group,) = optimizer.param_groups
+    weights = [weight for weight in group["params"] if weight.grad is not None]
+    states = [optimizer.state.get(weight, {}) for weight in weights]
+    is_adam = type(optimizer) in (torch.optim.Adam, torch.optim.AdamW)
+    if not (is_adam and group["fused"] and all(states)):
+        optimizer.step()
+        return
+    with torch.no_grad():
+        adam_update(
+            weights,
+            [weight.grad for weight in weights],
+            exp_avgs=[state["exp_avg"] for state in states],
+            exp_avg_sqs=[state["exp_avg_sq"] for state in states],
+            max_exp_avg_sqs=[],
+            state_steps=[state["step"] for state in states],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            **{name: group[name] for name in _ADAM_SETTINGS},
+        )
 
 
 class _OneCycle(OneCycleLR):

@@ -14,6 +14,7 @@ from torch import nn
 from gearzoo.config.run import RunConfig
 from gearzoo.config.trainer import ranks
 from gearzoo.models.classifier import Classifier
+from gearzoo.models.optimizers import step_unhooked
 
 _STEPS_A_POLL = 8
 #: Any other `trainer.*` setting may change what a step does.
@@ -54,7 +55,7 @@ class EpochLoop(_TrainingEpochLoop):
         trainer, steps = self.trainer, self.automatic_optimization.optim_progress.optimizer
         model, (optimizer,) = trainer.lightning_module, trainer.optimizers
         schedules = [config.scheduler for config in trainer.lr_scheduler_configs]
-        before = self.global_step
+        weights, before = list(model.parameters()), self.global_step
         model._current_fx_name = "training_step"  # So that the model may log.
         for number in numbers:
             if trainer.should_stop or trainer.received_sigterm:
@@ -62,9 +63,10 @@ class EpochLoop(_TrainingEpochLoop):
             if number % _STEPS_A_POLL == 0:
                 self._poll()
             loss = model.training_step(next(batches)[0], number)
-            optimizer.zero_grad()
+            for weight in weights:
+                weight.grad = None
             model.backward(loss)
-            optimizer.step()
+            step_unhooked(optimizer)
             steps.step.increment_by(1)
             for schedule in schedules:
                 schedule.step()

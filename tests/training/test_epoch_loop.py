@@ -1,8 +1,11 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gearzoo
 from gearzoo.config.overrides import load
+from gearzoo.models.optimizers import step_unhooked
 from gearzoo.runs.defaults import resolve_run
 from gearzoo.training import fit as fitting
 from gearzoo.training.epoch_loop import has_plain_steps
@@ -16,11 +19,11 @@ def configured(*settings):
     return resolve_run(load(None, [*QUICK, "model=wdcnn", "trainer.accelerator=cpu", *settings]))
 
 
-@pytest.mark.parametrize("recipe", ["recipe.optimizer=muon", "recipe.schedule=constant"])
+@pytest.mark.parametrize("recipe", ["optimizer=muon", "schedule=constant", "optimizer=adam"])
 def test_the_short_cut_gives_lightnings_own_weights_counters_and_logs(
     tmp_path, monkeypatch, recipe
 ):
-    config = configured("model.width=4", recipe)
+    config = configured("model.width=4", "recipe.weight_decay=0.1", f"recipe.{recipe}")
     step, hooked = gearzoo.Classifier.step, []
 
     def logging_step(self, *batch):
@@ -46,6 +49,23 @@ def test_the_short_cut_gives_lightnings_own_weights_counters_and_logs(
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
     assert direct == usual
     assert few == 2 * config.epochs < all_steps
+
+
+@given(st.lists(st.sets(st.integers(0, 2)), max_size=6))
+def test_the_unhooked_step_is_adams_whichever_weights_have_gradients(reached):
+    def outcome(step):
+        torch.manual_seed(0)
+        weights = [torch.randn(3, requires_grad=True) for _ in range(3)]
+        optimizer = torch.optim.AdamW(weights, 0.1, fused=True)
+        for places in reached:
+            for place, weight in enumerate(weights):
+                weight.grad = torch.randn(3) if place in places else None
+            step(optimizer)
+        return weights, optimizer.state_dict()["state"]
+
+    torch.testing.assert_close(
+        outcome(step_unhooked), outcome(torch.optim.AdamW.step), rtol=0, atol=0
+    )
 
 
 def test_whatever_may_look_at_a_step_gets_every_one():
