@@ -18,6 +18,7 @@ from gearzoo.models.layers import capsules
 from gearzoo.models.layers.conv import ShortConv
 from gearzoo.models.layers.discriminant import CrossSpectra, Discriminant
 from gearzoo.models.layers.estimators import Forest, SupportVectors
+from gearzoo.models.layers.time_major import GELU
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +48,39 @@ def test_routing_matches_the_textbook_in_outputs_and_gradients(batch, count, cla
     gradients = [torch.autograd.grad(found, (layer.weight, inputs), direction) for found in outputs]
     torch.testing.assert_close(*outputs, rtol=0, atol=1e-9)
     torch.testing.assert_close(*gradients, rtol=0, atol=1e-9)
+
+
+@given(st.integers(1, 4), st.integers(1, 9), st.integers(1, 30), st.integers(1, 4))
+def test_time_major_layers_train_as_the_usual_ones_do(batch, kernel, length, stride):
+    def outcome(time_major):
+        torch.manual_seed(0)
+        block = layers.conv_block(3, 4, kernel, stride, GELU, time_major=time_major)
+        net = block.append(layers.conv(4, 2, 3, padding=1, time_major=time_major)).double()
+        features = torch.randn(length + 9, batch, 1, 3, dtype=torch.float64, requires_grad=True)
+        inputs = features.permute(1, 3, 2, 0)
+        outputs = net(inputs if time_major else inputs.contiguous())
+        gradients = torch.autograd.grad(outputs.sin().sum(), [features, *net.parameters()])
+        return outputs, gradients, net.state_dict()
+
+    torch.testing.assert_close(outcome(True), outcome(False))
+
+
+@pytest.mark.parametrize("name", ["eca_cn", "eca_cn_relu"])
+def test_capsule_networks_stay_time_major_in_bfloat16(name):
+    model = gearzoo.create_model(name, gearzoo.DataSpec(2, 1024, tuple("abc")))
+    windows, convolutions = torch.randn(32, 2, 1024), model.net[:-3]
+    with torch.autocast("cpu"):
+        features = convolutions(windows)
+    exact = convolutions(windows)
+    assert features.permute(2, 3, 0, 1).is_contiguous()
+    assert (features - exact).norm() < 0.03 * exact.norm()
+
+
+@given(st.integers(1, 300), st.integers(1, 9))
+def test_attention_is_a_convolution_over_the_channels_means(channels, length):
+    layer, features = capsules.ChannelAttention(channels), torch.randn(3, channels, 1, length)
+    gates = layer.mix(features.mean(3).mT).sigmoid().mT
+    torch.testing.assert_close(layer(features), features * gates[..., None])
 
 
 def test_squash_at_zero_and_the_margin_loss():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gearzoo.models.layers.conv import GlobalAverage, conv
+from gearzoo.models.layers.conv import conv
 
 
 def squash(vectors: Tensor, dim: int = -1) -> Tensor:
@@ -21,8 +21,8 @@ def squash(vectors: Tensor, dim: int = -1) -> Tensor:
 def margin_loss(lengths: Tensor, labels: Tensor) -> Tensor:
     """Per window: the true capsule should be longer than 0.9, and the others shorter than 0.1."""
     present = labels[:, None] == torch.arange(lengths.shape[1], device=labels.device)
-    excess = torch.where(present, 0.9 - lengths, lengths - 0.1).relu()
-    return (excess * excess * torch.where(present, 1.0, 0.5)).sum(1)
+    margins, slopes = torch.where(present, 0.9, 0.1), torch.where(present, -1.0, 0.5**0.5)
+    return ((lengths - margins) * slopes).relu().square().sum(1)
 
 
 class ChannelAttention(nn.Module):
@@ -31,15 +31,16 @@ class ChannelAttention(nn.Module):
     def __init__(self, channels: int, gamma: int = 2, b: int = 1) -> None:
         super().__init__()
         kernel = int((math.log2(channels) + b) / gamma) | 1
-        self.average = GlobalAverage()
         self.mix = nn.Conv1d(1, 1, kernel, padding=kernel // 2, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
         # As a sum of products: so small a convolution costs more to set up than to run.
-        taps = self.mix.weight.flatten()
-        means = functional.pad(self.average(features), (len(taps) // 2,) * 2)
-        gates = (means.unfold(1, len(taps), 1) * taps).sum(-1).sigmoid()
-        return features * gates.to(features.dtype)[:, :, None, None]
+        channels, length = features.shape[1], features.shape[3]
+        taps = (self.mix.weight.flatten() / length).unbind()
+        sums = functional.pad(features.sum((2, 3)).to(taps[0].dtype), (len(taps) // 2,) * 2)
+        neighbours = [sums.narrow(1, at, channels) for at in range(len(taps))]
+        gates = _sum_of_products(neighbours, taps).sigmoid()
+        return features * gates.to(features.dtype).view(-1, channels, 1, 1)
 
 
 class PrimaryCapsules(nn.Module):
@@ -52,7 +53,7 @@ class PrimaryCapsules(nn.Module):
     def __init__(self, inputs: int, dimension: int, types: int, positions: int) -> None:
         super().__init__()
         self.dimension, self.positions = dimension, positions
-        self.conv = conv(inputs, dimension * types, 3, padding=1)
+        self.conv = conv(inputs, dimension * types, 3, padding=1, time_major=True)
 
     def forward(self, features: Tensor) -> Tensor:
         maps = self.conv(features).float().flatten(2)
@@ -97,7 +98,7 @@ class ClassCapsules(nn.Module):
         earlier = self._evenly(weight, capsules)
         coupling: Tensor
         for iteration in range(1, self.iterations):
-            wishes = (weight.mT @ earlier.to(weight.dtype)).unflatten(1, capsules.shape[:2])
+            wishes = weight.mT.bmm(earlier.to(weight.dtype)).unflatten(1, capsules.shape[:2])
             logits = _sum_of_products(wishes.unbind(1), capsules.unbind())
             coupling = _among_classes(logits)
             if iteration + 1 < self.iterations:
@@ -110,7 +111,7 @@ class ClassCapsules(nn.Module):
 
     def _outputs(self, weight: Tensor, capsules: Tensor, coupling: Tensor) -> Tensor:
         shares = _Coupled.apply(coupling, capsules)  # type: ignore[no-untyped-call]
-        sums = weight @ shares.flatten(1, 2)
+        sums = weight.bmm(shares.flatten(1, 2))
         return squash(sums.to(self.weight.dtype), dim=1)
 
 

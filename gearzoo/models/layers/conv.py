@@ -12,6 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gearzoo.models.layers.time_major import TimeMajorConv, TimeMajorNorm, time_major_where_faster
+
 
 class Stem(nn.Module):
     """A strided convolution over raw channels, equal to `nn.Conv1d` with the same arguments.
@@ -28,16 +30,20 @@ class Stem(nn.Module):
         stride: int,
         padding: int = 0,
         bias: bool = True,
+        *,
+        time_major: bool = False,
     ) -> None:
         super().__init__()
-        self.padding = padding
+        self.padding, self.time_major = padding, time_major
         self.fold = stride if kernel % stride == 0 else 1
-        self.conv = conv(
-            inputs * self.fold, outputs, kernel // self.fold, stride // self.fold, 0, bias
-        )
+        shape = inputs * self.fold, outputs, kernel // self.fold, stride // self.fold
+        self.conv = conv(*shape, 0, bias, time_major=time_major)
 
     def forward(self, windows: Tensor) -> Tensor:
-        output: Tensor = self.conv(self.folded(windows))
+        features = self.folded(windows)
+        output: Tensor = self.conv(
+            time_major_where_faster(features) if self.time_major else features
+        )
         return output
 
     def folded(self, windows: Tensor) -> Tensor:
@@ -88,13 +94,6 @@ def _peaks(features: Tensor, size: int) -> Tensor:
     return reduce(torch.maximum, (features[..., at:length:size] for at in range(size)))
 
 
-class GELU(nn.GELU):
-    """GELU for channels-last features. Torch's faster kernel takes only contiguous ones."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-
-
 class ShortConv(nn.Module):
     """A convolution as one matrix product, which is faster for many channels and few positions."""
 
@@ -130,9 +129,17 @@ class GlobalAverage(nn.Module):
 
 
 def conv(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, padding: int = 0, bias: bool = True
+    inputs: int,
+    outputs: int,
+    kernel: int,
+    stride: int = 1,
+    padding: int = 0,
+    bias: bool = True,
+    *,
+    time_major: bool = False,
 ) -> nn.Conv2d:
-    layer = nn.Conv2d(inputs, outputs, (1, kernel), (1, stride), (0, padding), bias=bias)
+    kind = TimeMajorConv if time_major else nn.Conv2d
+    layer = kind(inputs, outputs, (1, kernel), (1, stride), (0, padding), bias=bias)
     layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
     return layer
 
@@ -145,11 +152,13 @@ def conv_block(
     activation: type[nn.Module] = nn.ReLU,
     *,
     stem: bool = False,
+    time_major: bool = False,
 ) -> nn.Sequential:
     """Convolution, batch norm and activation, padded so that the length shrinks by `stride`."""
     padding = max(0, kernel - stride + 1) // 2
-    layer = (Stem if stem else conv)(inputs, outputs, kernel, stride, padding, False)
-    return ConvBlock(layer, nn.BatchNorm2d(outputs), activation())
+    kind, norm = Stem if stem else conv, TimeMajorNorm if time_major else nn.BatchNorm2d
+    layer = kind(inputs, outputs, kernel, stride, padding, False, time_major=time_major)
+    return ConvBlock(layer, norm(outputs), activation())
 
 
 def max_pool(size: int) -> nn.MaxPool2d:

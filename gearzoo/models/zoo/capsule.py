@@ -11,8 +11,8 @@ from gearzoo.core.registry import register_model
 from gearzoo.core.spec import DataSpec
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.layers import capsules, conv_block
-from gearzoo.models.layers.conv import GELU
 from gearzoo.models.layers.scaling import Scaling
+from gearzoo.models.layers.time_major import GELU
 
 _POSITIONS = 8
 
@@ -54,7 +54,9 @@ class CapsuleNetwork(Classifier):
             raise UserError("model.widths, model.kernels and model.strides must be equally long.")
         layers = OrderedDict[str, nn.Module]()
         for depth, shape in enumerate(zip((spec.channels, *widths), widths, kernels, strides), 1):
-            layers[f"conv{depth}"] = conv_block(*shape, self.activation, stem=depth == 1)
+            layers[f"conv{depth}"] = conv_block(
+                *shape, self.activation, stem=depth == 1, time_major=True
+            )
         if self.attention:
             layers["attention"] = capsules.ChannelAttention(widths[-1])
         layers["primary"] = capsules.PrimaryCapsules(
