@@ -5,6 +5,6 @@ data:
   channels: [0]
 repeats: 10
 for_model:
-  # Two thirds of the model's own 20 epochs, for 0.07 points of accuracy.
+  # Two thirds of the model's own 20 epochs. See "Fewer epochs" in docs/speed.md.
   eca_cn:
-    recipe: {lr: 0.01, epochs: 13}
+    recipe: {lr: 0.01, epochs: 13, beta2: 0.95}

@@ -96,10 +96,15 @@ def override(base: Settings, overrides: Settings) -> Settings:
     return _overlay(kept, overrides)
 
 
-def load(experiment: str | Path | None, *overrides: Overrides, for_model: bool = True) -> Settings:
-    """An experiment file, then its `for_model` entry for the chosen model, then the overrides."""
+def load(
+    experiment: str | Path | None, *overrides: Overrides, entries: Settings | None = None
+) -> Settings:
+    """An experiment file, then its `for_model` entry for the chosen model, then the overrides.
+
+    `entries` stands in for the file's `for_model`.
+    """
     base = read_yaml(locate("experiment", experiment)) if experiment else {}
-    entries = section(base, "for_model") if for_model else {}
+    entries = section(base, "for_model") if entries is None else entries
     base, given = combine({k: v for k, v in base.items() if k != "for_model"}), combine(*overrides)
     common = override(base, given)
     entry = combine(section(entries, str(section(common, "model").get("name"))))

@@ -1,9 +1,9 @@
 """How a model is trained, unless the user says otherwise."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from gearzoo.config.schema import Count, Fraction, NonNegative, Positive
+from gearzoo.config.schema import Added, Count, Fraction, NonNegative, Positive, Share
 
 Monitor = Literal[
     "val/loss", "val/nll", "val/accuracy", "val/balanced_accuracy", "val/f1", "train/loss"
@@ -26,6 +26,7 @@ class Recipe:
         patience: How many epochs may pass with no better `monitor`.
         mixed_precision: Train in bfloat16 where the hardware has it. Scoring is in float32.
         cuda_graph: On a GPU, replay each step as one graph. No shape may depend on the data.
+        beta2: How slowly Adam forgets the size of earlier gradients. Not used by `sgd`.
 
     Example:
         >>> class Mine(gearzoo.Classifier):
@@ -43,3 +44,4 @@ class Recipe:
     patience: Count = 8
     mixed_precision: bool = False
     cuda_graph: bool = False
+    beta2: Annotated[Share, Added] = 0.999

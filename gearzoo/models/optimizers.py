@@ -43,7 +43,9 @@ def optimizers_for(
         # Lightning's mixed precision leaves a fused optimizer's gradients scaled until its step.
         reads_gradients = trainer.gradient_clip_val or adam is Muon
         fused = not (reads_gradients and trainer.precision.endswith("mixed"))
-        optimizer = adam(weights, recipe.lr, weight_decay=recipe.weight_decay, fused=fused)
+        optimizer = adam(
+            weights, recipe.lr, (0.9, recipe.beta2), weight_decay=recipe.weight_decay, fused=fused
+        )
     steps = trainer.estimated_stepping_batches
     if recipe.schedule == "constant" or not 4 <= steps < float("inf"):
         return optimizer

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from gearzoo.config.editions import EDITION
 from gearzoo.config.identity import Identity
 from gearzoo.core.errors import DamagedError, UserError
 from gearzoo.core.files import FOLDER_RECORDS, absolute, remove_partials, write_json, writing
@@ -33,11 +34,11 @@ def record_of(path: Path, kind: str) -> FolderRecord:
         raise DamagedError(path / f"{kind}.json", fix) from error
 
 
-def predates_for_model(output: str) -> bool:
-    """Whether the folder was begun before the shipped experiments had `for_model` settings."""
+def edition_of(output: str) -> int:
+    """The edition of the shipped experiments that the folder began under, or would."""
     path = Path(absolute(output))
     kinds = [Path(name).stem for name in FOLDER_RECORDS if os.path.exists(path / name)]  # noqa: PTH110 (it never raises)
-    return any("for_model" not in record_of(path, kind) for kind in kinds)
+    return min((record_of(path, kind).get("for_model", 0) for kind in kinds), default=EDITION)
 
 
 def differences(path: Path, kind: str, identity: Identity) -> list[str]:
@@ -70,7 +71,7 @@ def claim(
     try:
         if not record.exists():
             fresh = {"format": FORMAT, "id": uuid.uuid4().hex, "identity": identity.settings}
-            write_json(record, fresh | {"for_model": True} | facts)
+            write_json(record, fresh | {"for_model": EDITION} | facts)
         elif changed := differences(path, kind, identity):
             raise UserError(
                 f"'{path}' holds a different config ({'; '.join(changed[:4])}). "

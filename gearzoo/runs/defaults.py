@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from gearzoo.config.editions import former_entries
 from gearzoo.config.overrides import Overrides, Settings, combine, load, section, shipped
 from gearzoo.config.resolution import DEFAULT_DATA, resolve, top_level
 from gearzoo.config.run import RunConfig
@@ -13,14 +14,15 @@ from gearzoo.data.factory import open_data
 from gearzoo.models.checkpoint import load_model
 from gearzoo.models.classifier import Classifier
 from gearzoo.models.detector import Detector
-from gearzoo.runs.claim import predates_for_model
+from gearzoo.runs.claim import edition_of
 
 
 def load_settings(experiment: str | Path | None, *overrides: Overrides) -> Settings:
     """`load`, but a folder that is older than a shipped experiment's recipe goes on as it began."""
     output = combine(*overrides).get("output")
-    older = output and str(experiment) in shipped("experiment") and predates_for_model(str(output))
-    return load(experiment, *overrides, for_model=not older)
+    may_be_older = output and str(experiment) in shipped("experiment")
+    entries = former_entries(str(experiment), edition_of(str(output))) if may_be_older else None
+    return load(experiment, *overrides, entries=entries)
 
 
 def resolve_run(settings: Settings) -> RunConfig:

@@ -100,8 +100,8 @@ class FolderRecord(TypedDict):
     identity: dict[str, Any]
     #: A sweep's. One that has none goes by the rules of release 0.1.0.
     objective: NotRequired[str]
-    #: A folder that lacks it does not get a shipped experiment's `for_model` settings.
-    for_model: NotRequired[bool]
+    #: The edition of the shipped experiments' `for_model` settings that it began under. True is 1.
+    for_model: NotRequired[int]
 
 
 def read_record(path: Path, kind: type[Record]) -> Record:

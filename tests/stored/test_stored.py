@@ -115,12 +115,13 @@ def test_stored_runs_are_compared_and_reported_as_they_are(stored):
     assert "t-SNE of" in api.report(finished, ["output=page.html"]).read_text()
 
 
-def test_a_folder_goes_on_without_the_settings_that_its_experiment_gained_since():
+@pytest.mark.parametrize(("edition", "lr"), [({}, 0.005), ({"for_model": True}, 0.01)])
+def test_a_folder_goes_on_without_the_settings_that_its_experiment_gained_since(edition, lr):
     command = ["train", "eca_cn_phm2009", *QUICK, "repeats=1", "jobs=0", "output=out"]
-    invoke(*command, "recipe.lr=0.005")
-    assert "recipe.lr is 0.005 there" in refusal(*command)
+    invoke(*command, f"recipe.lr={lr}", "recipe.beta2=0.999")
+    assert "recipe.beta2 is 0.999 there" in refusal(*command)
     record = read("out/run.json")
     del record["for_model"]
-    Path("out/run.json").write_text(json.dumps(record))
+    Path("out/run.json").write_text(json.dumps(record | edition))
     invoke(*command, "repeats=2")
     assert read("out/summary.json")["seeds"] == [0, 1]

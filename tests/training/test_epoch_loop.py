@@ -19,7 +19,7 @@ def configured(*settings):
     return resolve_run(load(None, [*QUICK, "model=wdcnn", "trainer.accelerator=cpu", *settings]))
 
 
-@pytest.mark.parametrize("recipe", ["optimizer=muon", "schedule=constant", "optimizer=adam"])
+@pytest.mark.parametrize("recipe", ["optimizer=muon", "schedule=constant", "beta2=0.9"])
 def test_the_short_cut_gives_lightnings_own_weights_counters_and_logs(
     tmp_path, monkeypatch, recipe
 ):
@@ -41,6 +41,8 @@ def test_the_short_cut_gives_lightnings_own_weights_counters_and_logs(
         place = fitting.Place(tmp_path, *files, 0, lambda: polls.append(1))
         model = fitting.fit(config, data, 0, place).model
         stored = torch.load(place.last, weights_only=True)
+        (group,) = stored["optimizer_states"][0]["param_groups"]
+        assert group["betas"][1] == config.recipe.beta2
         (history,) = stored["callbacks"]["Recorder"]["history"]
         counters = stored["loops"], stored["global_step"], stored["lr_schedulers"]
         return model.state_dict(), counters, history | {"seconds": 0}, len(polls), len(hooked)
