@@ -74,6 +74,9 @@ def test_capsule_networks_stay_time_major_in_bfloat16(name):
     exact = convolutions(windows)
     assert features.permute(2, 3, 0, 1).is_contiguous()
     assert (features - exact).norm() < 0.03 * exact.norm()
+    features.sum().backward()
+    weight = model.net.conv2[0].weight
+    assert weight.grad.stride() == weight.stride()
 
 
 @given(st.integers(1, 300), st.integers(1, 9))

@@ -28,7 +28,9 @@ class TimeMajorConv(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         if not _is_time_major(input):
             return super().forward(input)
-        weight = self.weight.mT.to(input.dtype, memory_format=torch.channels_last)
+        # Transposed, its gradient would have strides that distributed training warns about.
+        upright = self.weight.view(self.out_channels, self.in_channels, -1, 1)
+        weight = upright.to(input.dtype, memory_format=torch.channels_last)
         image, stride, padding = input.permute(_TO_IMAGE), self.stride[::-1], self.padding[::-1]
         return functional.conv2d(image, weight, self.bias, stride, padding).permute(_FROM_IMAGE)
 
